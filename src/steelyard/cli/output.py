@@ -1,0 +1,61 @@
+"""Results go to standard output, and progress to standard error."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from steelyard.report.model import Report
+
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
+
+
+def show(report: "Report", *, as_json: bool) -> None:
+    from steelyard.core.jsonvalues import to_json
+    from steelyard.report.text import as_text
+
+    if as_json:
+        for warning in report.warnings:
+            print(warning, file=sys.stderr)
+        print(to_json(report.document))
+    else:
+        terminal = sys.stdout.isatty()
+        colour = terminal and not os.environ.get("NO_COLOR")
+        print(as_text(report, terminal=terminal, colour=colour))
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
+    """Takes the finished and total counts. It shows only on a terminal, from its first call."""
+    bar: Any = None
+
+    def update(finished: int, total: int) -> None:
+        nonlocal bar
+        if not sys.stderr.isatty():
+            return
+        if bar is None:
+            bar = shown.enter_context(_bar())
+            bar.add_task(title)
+        bar.update(bar.task_ids[0], completed=finished, total=total)
+
+    with ExitStack() as shown:
+        yield update
+
+
+def _bar() -> Any:
+    from rich import progress
+    from rich.console import Console
+
+    return progress.Progress(
+        progress.TextColumn("{task.description}"),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeElapsedColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        refresh_per_second=4,
+    )

@@ -1,0 +1,1 @@
+"""The product's words as frozen types, with digests and errors. No I/O."""

@@ -1,0 +1,50 @@
+"""Benchmarks: a dataset and a scoring rule."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+from steelyard.core.dataset import Dataset
+from steelyard.core.errors import InputError
+from steelyard.core.stages import Context, ItemResult
+from steelyard.core.versions import check_name
+
+Figures = Callable[[Sequence[ItemResult], Context], Mapping[str, float]]
+
+
+class Metric(Struct, frozen=True):
+    """A figure of the summary. `item_metric` names a per-item figure whose mean it rises with."""
+
+    name: str
+    better: Literal["higher", "lower"]
+    item_metric: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.better not in ("higher", "lower"):
+            raise InputError(
+                f"The metric {self.name} has better={self.better!r}. Give 'higher' or 'lower'."
+            )
+
+
+class Benchmark(Struct, frozen=True, kw_only=True):
+    name: str
+    dataset: Dataset
+    evaluator: Callable[..., Any]
+    reducer: Callable[..., Any]
+    protocol: Mapping[str, Any] = field(default_factory=dict)
+    metrics: Sequence[Metric] = ()
+    figures: Figures | None = None
+    """Reduces an item's trials to its figures. By default, to the mean of each metric."""
+
+    def __post_init__(self) -> None:
+        check_name("benchmark", self.name)
+        if not isinstance(self.dataset, Dataset):
+            raise InputError(f"The benchmark {self.name} needs a Dataset as its `dataset`.")
+        for role, function in ("evaluator", self.evaluator), ("reducer", self.reducer):
+            if not callable(function):
+                raise InputError(f"The benchmark {self.name} needs a function as its `{role}`.")
+        if not all(isinstance(metric, Metric) for metric in self.metrics):
+            raise InputError(f"The benchmark {self.name} needs Metric objects as its `metrics`.")
+        if len({metric.name for metric in self.metrics}) < len(self.metrics):
+            raise InputError(f"The benchmark {self.name} declares a metric twice. Keep one.")

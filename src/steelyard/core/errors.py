@@ -1,0 +1,31 @@
+"""The errors that reach users. A message is a sentence that names the cause and the fix."""
+
+
+class SteelyardError(Exception):
+    """Base of every error that Steelyard raises on purpose."""
+
+    exit_status = 3
+
+
+class InputError(SteelyardError):
+    """A file, flag or definition that the user gave cannot be used."""
+
+    exit_status = 2
+
+
+class UnsupportedError(SteelyardError):
+    """This machine cannot do what was asked."""
+
+    exit_status = 2
+
+
+class PlatformError(SteelyardError):
+    """A fault of ours or of the machine. It is never a score."""
+
+
+class IncompleteError(SteelyardError):
+    """An evaluation stopped without a summary. Its finished trials are kept."""
+
+    def __init__(self, message: str, evaluation_id: str) -> None:
+        super().__init__(message)
+        self.evaluation_id = evaluation_id

@@ -1,0 +1,48 @@
+"""Evaluations, and the record of each of their trials."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from steelyard.core.stages import Summary
+from steelyard.core.versions import Version
+
+State = Literal["running", "complete", "incomplete"]
+
+
+class Evaluation(Struct, frozen=True, kw_only=True):
+    """One candidate on one benchmark. Only a complete evaluation has a summary."""
+
+    id: str
+    benchmark: Version
+    dataset: Version
+    candidate: Version
+    state: State
+    trials: int
+    created: str
+    summary: Summary | None = None
+    error: str | None = None
+    provenance: Mapping[str, Any] = {}
+
+
+class Answer(Struct, frozen=True, array_like=True):
+    """What a candidate made of one trial. Text fields hold JSON; one of the first two is set."""
+
+    value: str | None
+    error: str | None = None
+    artifacts: str | None = None
+    wall_s: float | None = None
+    cpu_s: float | None = None
+    peak_memory_bytes: int | None = None
+
+
+class Score(Struct, frozen=True, array_like=True):
+    """What the evaluator made of one answer. Text fields but `outcome` hold JSON."""
+
+    outcome: str
+    metrics: str
+    evidence: str
+    artifacts: str | None = None
+    wall_s: float | None = None
+    """None if the score was reused."""

@@ -1,0 +1,1 @@
+"""Runs evaluations: publishes, plans trials, schedules them on workers, caches and resumes."""

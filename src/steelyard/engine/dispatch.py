@@ -1,0 +1,157 @@
+"""Keeps a pool's workers supplied with units of work, and reports what becomes of each."""
+
+import select
+import signal
+import time
+from collections import deque
+from collections.abc import Generator, Iterable
+from itertools import islice
+from math import ceil
+from typing import Generic, Protocol, TypeVar
+
+from msgspec import msgpack
+
+from steelyard.core import errors
+from steelyard.engine.pool import Pool, Worker
+from steelyard.engine.wire import TIME_SLICE_S, Fault, Job, Kind
+
+_LARGEST_BATCH = 512
+_TICK_S = 0.05
+_DYING_GRACE_S = 1.0
+
+
+class Unit(Protocol):
+    def encode(self) -> bytes: ...
+
+    def noted(self, content: bytes) -> None:
+        """Take a note from the worker. It comes before the unit's end."""
+
+    def timeout_s(self) -> float | None:
+        """How long the worker may take until its next note or result."""
+
+
+U = TypeVar("U", bound=Unit)
+Event = tuple[U, int, bytes]
+"""A unit, with `Kind.RESULT` and its result, `Kind.LOST` and the cause, or `Kind.LATE`."""
+
+
+class _Assignment(Generic[U]):
+    def __init__(self, worker: Worker, units: deque[U], ready: bool) -> None:
+        self.worker, self.units, self.ready = worker, units, ready
+        self.sent_at = self.heard_at = time.monotonic()
+        self.size = len(units)
+
+    def late(self) -> bool:
+        timeout_s = self.units[0].timeout_s() if self.ready and self.units else None
+        return timeout_s is not None and time.monotonic() > self.heard_at + timeout_s
+
+
+class Dispatch(Generic[U]):
+    """Runs in the calling thread. Batches grow while units are quick, and shrink when not."""
+
+    def __init__(self, pool: Pool, job: Job, units: Iterable[U]) -> None:
+        self._pool, self._job, self._source = pool, job, iter(units)
+        self._queue: deque[U] = deque()
+        self._assignments: dict[int, _Assignment[U]] = {}
+        self._poller = select.poll()
+        self._batch_size = 1
+
+    def retry(self, unit: U) -> None:
+        self._queue.appendleft(unit)
+
+    def events(self) -> Generator[list[Event[U]], None, None]:
+        """Yields at least every 50 ms. A worker's fault is raised. Closing this kills the work."""
+        try:
+            while self._assign():
+                events: list[Event[U]] = []
+                fault = self._listen(events)
+                # Workers go on while the caller deals with results, but not past a lost one.
+                if not fault and all(kind == Kind.RESULT for _, kind, _ in events):
+                    self._assign()
+                yield events
+                if fault:
+                    raise getattr(errors, fault.error, errors.PlatformError)(fault.message)
+        finally:
+            for assignment in list(self._assignments.values()):
+                self._pool.discard(self._release(assignment))
+
+    def _assign(self) -> bool:
+        """Give work to every worker that can be had. False once there is none left anywhere."""
+        while self._fill(1) and (worker := self._pool.borrow(wait=not self._assignments)):
+            size = min(self._batch_size, ceil(len(self._queue) / self._pool.size))
+            units = deque(self._queue.popleft() for _ in range(size))
+            assignment = _Assignment(worker, units, ready=worker.job == self._job)
+            self._assignments[worker.socket.fileno()] = assignment
+            self._poller.register(worker.socket, select.POLLIN)
+            worker.send(self._job, [unit.encode() for unit in units])
+        # Making units can take time, which is best spent while the workers are busy.
+        self._fill(self._batch_size * self._pool.size)
+        return bool(self._assignments)
+
+    def _fill(self, count: int) -> bool:
+        self._queue.extend(islice(self._source, max(count - len(self._queue), 0)))
+        return bool(self._queue)
+
+    def _listen(self, events: list[Event[U]]) -> Fault | None:
+        speaking = {descriptor for descriptor, _ in self._poller.poll(_TICK_S * 1000)}
+        for descriptor, assignment in list(self._assignments.items()):
+            if descriptor in speaking:
+                if fault := self._hear(assignment, events):
+                    return fault
+            elif assignment.late():
+                self._pool.discard(self._release(assignment))
+                self._end_early(assignment, Kind.LATE, "", events)
+            elif not assignment.worker.alive and not self._poller.poll(0):
+                # A process that it forked is keeping its socket open.
+                return self._lose(assignment, events)
+        return None
+
+    def _hear(self, assignment: _Assignment[U], events: list[Event[U]]) -> Fault | None:
+        frames = assignment.worker.receive()
+        if frames is None:
+            return self._lose(assignment, events)
+        assignment.heard_at = time.monotonic()
+        units = assignment.units
+        for kind, content in frames:
+            if kind == Kind.NOTE:
+                units[0].noted(content)
+            elif kind == Kind.RESULT:
+                events.append((units.popleft(), kind, content))
+            elif kind == Kind.READY:
+                assignment.ready = True
+            elif kind == Kind.END:
+                self._finish(assignment)
+            else:
+                self._pool.discard(self._release(assignment), _DYING_GRACE_S)
+                return msgpack.decode(content, type=Fault)
+        return None
+
+    def _finish(self, assignment: _Assignment[U]) -> None:
+        done = assignment.size - len(assignment.units)
+        quick = time.monotonic() - assignment.sent_at < TIME_SLICE_S / 2
+        self._batch_size = min(2 * done if quick else done, _LARGEST_BATCH)
+        self._queue.extendleft(reversed(assignment.units))
+        self._pool.give_back(self._release(assignment))
+
+    def _lose(self, assignment: _Assignment[U], events: list[Event[U]]) -> Fault | None:
+        code = self._pool.discard(self._release(assignment), _DYING_GRACE_S)
+        cause = f"ended with status {code}"
+        if code < 0:
+            cause = f"died of signal {-code} ({signal.strsignal(-code)})"
+        if not assignment.ready:
+            return Fault(errors.PlatformError.__name__, f"A worker {cause} while it was set up.")
+        self._end_early(assignment, Kind.LOST, cause, events)
+        return None
+
+    def _end_early(
+        self, assignment: _Assignment[U], kind: Kind, cause: str, events: list[Event[U]]
+    ) -> None:
+        if assignment.units:
+            events.append((assignment.units.popleft(), kind, cause.encode()))
+            self._queue.extendleft(reversed(assignment.units))
+
+    def _release(self, assignment: _Assignment[U]) -> Worker:
+        descriptor = assignment.worker.socket.fileno()
+        del self._assignments[descriptor]
+        self._poller.unregister(descriptor)
+        return assignment.worker

@@ -1,0 +1,102 @@
+"""In a worker: takes trials of one item through the candidate and the evaluator."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from msgspec import Struct, msgpack
+
+from steelyard.core.dataset import Item
+from steelyard.core.errors import PlatformError
+from steelyard.core.evaluation import Answer, Score
+from steelyard.core.jsonvalues import from_json, to_json
+from steelyard.core.stages import CandidateError, CandidateResult, EvaluationInput, ItemResult
+from steelyard.core.wording import printable
+from steelyard.engine.answering import Candidate
+from steelyard.engine.calling import Stage, worker_home
+from steelyard.engine.folders import artifact_paths
+from steelyard.engine.plan import Plan
+
+
+class Trials(Struct, frozen=True, array_like=True):
+    """A unit of work. A missing answer is the candidate's to give."""
+
+    item: bytes
+    first_repeat: int
+    answers: list[Answer | None]
+
+
+def item_from(line: bytes) -> Item:
+    return Item(*from_json(line.decode()))
+
+
+def result_from(score: Score) -> ItemResult:
+    metrics, evidence = from_json(score.metrics), from_json(score.evidence)
+    return ItemResult(outcome=score.outcome, metrics=metrics, evidence=evidence)
+
+
+class Scorer:
+    """Notes each `Answer` as the candidate gives it, and returns a list of `Score`."""
+
+    def __init__(self, settings: bytes) -> None:
+        plan = Plan.from_text(settings)
+        self._context = plan.context
+        self._artifacts = worker_home().artifacts
+        self._candidate = plan.candidate and Candidate(plan.candidate)
+        self._evaluator = Stage("evaluator", plan.benchmark.evaluator)
+        self._decode = msgpack.Decoder(Trials).decode
+        self._encode = msgpack.Encoder().encode
+
+    def __call__(self, unit: bytes, note: Callable[[bytes], None]) -> bytes:
+        trials = self._decode(unit)
+        item = item_from(trials.item)
+        requests = []
+        for repeat, answer in enumerate(trials.answers, trials.first_repeat):
+            if answer is None:
+                assert self._candidate
+                answer = self._candidate.answer(item.id, item.input)
+                note(self._encode(answer))
+            candidate = self._candidate_result(answer)
+            requests.append(
+                EvaluationInput(
+                    item=item, candidate=candidate, context=self._context, repeat=repeat
+                )
+            )
+        return self._encode(self._scores(f" on the item {item.id}", requests))
+
+    def _candidate_result(self, answer: Answer) -> CandidateResult:
+        return CandidateResult(
+            state="failed" if answer.error else "succeeded",
+            value=answer.value and from_json(answer.value),
+            error=CandidateError(**from_json(answer.error)) if answer.error else None,
+            artifacts=artifact_paths(self._artifacts, answer.artifacts),
+            wall_s=answer.wall_s,
+            cpu_s=answer.cpu_s,
+        )
+
+    def _scores(self, subject: str, requests: list[EvaluationInput]) -> list[Score]:
+        evaluator = self._evaluator
+        start = time.perf_counter()
+        if evaluator.needs.together:
+            results = evaluator.call_or_stop(subject, requests)
+            if not isinstance(results, list) or len(results) != len(requests):
+                raise PlatformError(
+                    f"{evaluator.title} must return a list with a result for each trial{subject}."
+                )
+        else:
+            results = [evaluator.call_or_stop(subject, requests[0])]
+        wall_s = (time.perf_counter() - start) / len(requests)
+        artifacts = evaluator.folder.collect()
+        return [self._score(subject, result, artifacts, wall_s) for result in results]
+
+    def _score(self, subject: str, result: Any, artifacts: str | None, wall_s: float) -> Score:
+        title = self._evaluator.title
+        if not isinstance(result, ItemResult):
+            kind = type(result).__name__
+            raise PlatformError(f"{title} returned a {kind}{subject}. Return an ItemResult.")
+        metrics = to_json(self._evaluator.checked_metrics(subject, result.metrics))
+        try:
+            evidence = to_json(result.evidence)
+        except (TypeError, ValueError, RecursionError) as error:
+            raise PlatformError(f"{title} gave evidence{subject} in which {error}.") from None
+        return Score(printable(str(result.outcome)), metrics, evidence, artifacts, wall_s)

@@ -1,0 +1,129 @@
+"""Which top-level statements of a module a function depends on, going by names."""
+
+import ast
+from collections.abc import Iterable, Iterator
+
+_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_DEFINITIONS = (*_SCOPES, ast.Assign, ast.AnnAssign, ast.Import, ast.ImportFrom)
+
+
+def statements_of(module: ast.Module) -> Iterator[ast.stmt]:
+    """What runs on import, with one statement for each imported name."""
+    for statement in module.body:
+        if isinstance(statement, ast.Import):
+            yield from (ast.Import([alias]) for alias in statement.names)
+        elif isinstance(statement, ast.ImportFrom):
+            for alias in statement.names:
+                yield ast.ImportFrom(statement.module, [alias], statement.level)
+        elif isinstance(statement, ast.If) and _is_main_guard(statement.test):
+            yield from statement.orelse
+        elif not (isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)):
+            yield statement
+
+
+def reached(statements: list[ast.stmt], names: Iterable[str]) -> list[ast.stmt]:
+    """The definitions that `names` reach, and every statement that is not a mere definition."""
+    bound = [bound_names(statement) for statement in statements]
+    used = [used_names(statement) for statement in statements]
+    uses_of = {name: uses for names, uses in zip(bound, used, strict=True) for name in names}
+    variables = {
+        name
+        for statement, names in zip(statements, bound, strict=True)
+        if isinstance(statement, ast.Assign | ast.AnnAssign)
+        for name in names
+    }
+    triggers = [
+        names | _registries(statement, uses_of, variables)
+        for statement, names in zip(statements, bound, strict=True)
+    ]
+    wanted, kept = set(names), set[int]()
+    while found := [
+        number
+        for number, statement in enumerate(statements)
+        if number not in kept
+        and (not _is_definition(statement, bound[number]) or triggers[number] & wanted)
+    ]:
+        kept.update(found)
+        wanted.update(*(used[number] for number in found))
+    return [statements[number] for number in sorted(kept)]
+
+
+def bound_names(statement: ast.stmt) -> set[str]:
+    """The names that it binds. Assigning to `table[key]` or `thing.field` counts for the root."""
+    if isinstance(statement, _SCOPES):
+        return {statement.name}
+    if isinstance(statement, ast.Import | ast.ImportFrom):
+        return {alias.asname or alias.name.partition(".")[0] for alias in statement.names}
+    targets: list[ast.expr] = getattr(statement, "targets", [])
+    if isinstance(statement, ast.AnnAssign):
+        targets = [statement.target]
+    return {name for target in targets for name in _roots(target)}
+
+
+def used_names(statement: ast.AST) -> set[str]:
+    """The module's names that it may use. A function's own variables are not among them."""
+    names: set[str] = set()
+    for node in ast.iter_child_nodes(statement):
+        names |= used_names(node)
+    if isinstance(statement, ast.Name):
+        names.add(statement.id)
+    if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda):
+        outside = [statement.args, *getattr(statement, "decorator_list", [])]
+        outside += filter(None, [getattr(statement, "returns", None)])
+        names = (names - _local_names(statement)).union(*map(used_names, outside))
+    for annotation in getattr(statement, "annotation", None), getattr(statement, "returns", None):
+        for node in ast.walk(annotation) if annotation else ():
+            if isinstance(node, ast.Constant) and isinstance(node.value, str):
+                names.update(node.value.replace("[", " ").replace("]", " ").split())
+    return names
+
+
+def _local_names(function: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> set[str]:
+    names = {node.arg for node in ast.walk(function.args) if isinstance(node, ast.arg)}
+    declared: set[str] = set()
+    nodes: list[ast.AST] = [*function.body] if isinstance(function.body, list) else []
+    while nodes:
+        node = nodes.pop()
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            names.add(node.id)
+        elif isinstance(node, ast.Global):
+            declared.update(node.names)
+        elif isinstance(node, (*_SCOPES, ast.Import, ast.ImportFrom)):
+            names |= bound_names(node)
+        elif not isinstance(node, ast.Lambda | ast.comprehension):
+            nodes += ast.iter_child_nodes(node)
+    return names - declared
+
+
+def _roots(target: ast.expr) -> Iterator[str]:
+    if isinstance(target, ast.Name):
+        yield target.id
+    elif isinstance(target, ast.Attribute | ast.Subscript | ast.Starred):
+        yield from _roots(target.value)
+    elif isinstance(target, ast.Tuple | ast.List):
+        for element in target.elts:
+            yield from _roots(element)
+
+
+def _is_definition(statement: ast.stmt, bound: set[str]) -> bool:
+    if isinstance(statement, ast.Assign) and any(
+        isinstance(target, ast.Attribute) for target in statement.targets
+    ):
+        return False  # it may change another module, as in `math.pi = 3`
+    return isinstance(statement, _DEFINITIONS) and "*" not in bound
+
+
+def _registries(statement: ast.stmt, uses_of: dict[str, set[str]], variables: set[str]) -> set[str]:
+    """What a decorator may enter this definition in, as `@RULES.add` and `@score.register` do."""
+    found: set[str] = set()
+    for decorator in getattr(statement, "decorator_list", ()):
+        called = decorator.func if isinstance(decorator, ast.Call) else decorator
+        for root in _roots(called):
+            found |= uses_of.get(root, set()) & variables
+            if isinstance(called, ast.Attribute) and uses_of.get(root):
+                found.add(root)
+    return found
+
+
+def _is_main_guard(test: ast.expr) -> bool:
+    return ast.unparse(test) in ("__name__ == '__main__'", "'__main__' == __name__")

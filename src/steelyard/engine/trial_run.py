@@ -1,0 +1,151 @@
+"""Takes a stored evaluation's unfinished trials to their scores, committing as they arrive."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from itertools import islice
+
+from msgspec import msgpack
+
+from steelyard.core.dataset import Item
+from steelyard.core.errors import PlatformError
+from steelyard.core.evaluation import Answer, Score
+from steelyard.engine.answering import failed
+from steelyard.engine.dispatch import Dispatch
+from steelyard.engine.order import slow_before, trial_order
+from steelyard.engine.plan import Plan
+from steelyard.engine.pool import Pool
+from steelyard.engine.reuse import Reuse, purity_of
+from steelyard.engine.scoring import Scorer, Trials, item_from
+from steelyard.engine.wire import Job, Kind
+from steelyard.store import trials
+from steelyard.store.database import Database
+
+_COMMIT_INTERVAL_S = 0.05
+_FIRST_CHUNK, _LARGEST_CHUNK = 8, 256
+
+_encode = msgpack.Encoder().encode
+_decode_answer = msgpack.Decoder(Answer).decode
+_decode_scores = msgpack.Decoder(list[Score]).decode
+
+
+class _Unit:
+    __slots__ = ("answers", "run", "trials")
+
+    def __init__(self, run: "TrialRun", numbers: range, answers: list[Answer | None]) -> None:
+        self.run, self.trials, self.answers = run, numbers, answers
+
+    def encode(self) -> bytes:
+        plan = self.run.plan
+        position = plan.position_of(self.trials[0])
+        repeat = self.trials[0] - plan.trials_of(position)[0]
+        return _encode(Trials(self.run.items[position], repeat, self.answers))
+
+    def noted(self, content: bytes) -> None:
+        self.answer(_decode_answer(content))
+
+    def answer(self, answer: Answer) -> None:
+        number = self.answers.index(None)
+        self.answers[number] = answer
+        self.run.unsaved_answers.append((self.trials[number], answer))
+
+    def timeout_s(self) -> float | None:
+        plan = self.run.plan
+        answering = plan.candidate if None in self.answers else None
+        return (answering or plan.benchmark.evaluator).needs.timeout_s
+
+
+class TrialRun:
+    def __init__(self, database: Database, key: int, plan: Plan) -> None:
+        self.plan = plan
+        self.items = database.home.artifacts.get(plan.benchmark.dataset.digest).split(b"\n")
+        self.unsaved_answers: list[tuple[int, Answer]] = []
+        self.computed = 0
+        """How many trials the evaluator has scored in this run."""
+        self._database, self._key = database, key
+        self._unsaved_scores: list[tuple[int, Score]] = []
+        self._saved_at = time.monotonic()
+        with database.reading() as connection:
+            self._answered = trials.answered(connection, key)
+            self._scored = trials.scored(connection, key)
+            self._slow = slow_before(connection, plan)
+        self._finished = len(self._scored)
+        purity = purity_of(plan)
+        self._reuse = purity and Reuse(purity, plan.refresh, self._deliver)
+
+    def run(self, pool: Pool, suspected: Sequence[int], show: Callable[[int, int], None]) -> None:
+        job = Job(f"{Scorer.__module__}:{Scorer.__name__}", self.plan.to_text().encode())
+        dispatch = Dispatch(pool, job, self._units(suspected, show))
+        try:
+            with closing(dispatch.events()) as batches:
+                for events in batches:
+                    # Results first: a lost evaluator must not take them with it.
+                    for unit, kind, content in events:
+                        if kind == Kind.RESULT:
+                            self._take(unit, content)
+                    for unit, kind, content in events:
+                        if kind != Kind.RESULT:
+                            self._blame(unit, kind, content.decode())
+                            dispatch.retry(unit)
+                    self._save_if_due(show)
+        finally:
+            self._save()
+        show(self._finished, self.plan.trials)
+
+    def _units(self, suspected: Sequence[int], show: Callable[[int, int], None]) -> Iterator[_Unit]:
+        ordered = trial_order(self.plan, self._slow, suspected)
+        unfinished = (numbers for numbers in ordered if numbers[0] not in self._scored)
+        size = _FIRST_CHUNK
+        while chunk := list(islice(unfinished, size)):
+            answers: dict[int, Answer] = {}
+            if stored := [t for numbers in chunk for t in numbers if t in self._answered]:
+                with self._database.reading() as connection:
+                    answers = trials.answers_of(connection, self._key, stored)
+                    if self._reuse:
+                        pending = [(t, self._item(t), answers[t]) for t in stored]
+                        leaders = self._reuse.leaders(connection, pending)
+                        chunk = [range(trial, trial + 1) for trial in leaders]
+                self._save_if_due(show)
+            for numbers in chunk:
+                yield _Unit(self, numbers, list(map(answers.get, numbers)))
+            size = min(2 * size, _LARGEST_CHUNK)
+
+    def _item(self, trial: int) -> Item:
+        return item_from(self.items[self.plan.position_of(trial)])
+
+    def _take(self, unit: _Unit, content: bytes) -> None:
+        for trial, score in zip(unit.trials, _decode_scores(content), strict=True):
+            self.computed += 1
+            self._deliver(trial, score)
+            if self._reuse:
+                self._reuse.scored(trial, score)
+
+    def _deliver(self, trial: int, score: Score) -> None:
+        self._unsaved_scores.append((trial, score))
+
+    def _blame(self, unit: _Unit, kind: int, cause: str) -> None:
+        """A worker ended in mid-unit. That is a score only if the candidate was running."""
+        if kind == Kind.LATE:
+            cause = f"took more than {unit.timeout_s():g} s"
+        if None not in unit.answers:
+            evaluator, item = self.plan.benchmark.evaluator.name, self._item(unit.trials[0]).id
+            raise PlatformError(f"The evaluator {evaluator} {cause} on the item {item}.")
+        unit.answer(Answer(None, failed("timeout" if kind == Kind.LATE else "crash", cause)))
+
+    def _save_if_due(self, show: Callable[[int, int], None]) -> None:
+        if time.monotonic() - self._saved_at >= _COMMIT_INTERVAL_S:
+            self._save()
+            show(self._finished, self.plan.trials)
+
+    def _save(self) -> None:
+        # Taken first: after an interruption, saving them twice would be an error.
+        answers, self.unsaved_answers = self.unsaved_answers, []
+        scores, self._unsaved_scores = self._unsaved_scores, []
+        if answers or scores:
+            with self._database.writing() as connection:
+                trials.add_answers(connection, self._key, answers)
+                trials.add_scores(connection, self._key, scores)
+                if self._reuse:
+                    self._reuse.save(connection)
+        self._finished += len(scores)
+        self._saved_at = time.monotonic()

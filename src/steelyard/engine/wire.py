@@ -1,0 +1,53 @@
+"""What a pool and its workers say to each other. Nothing on this wire is a pickle."""
+
+import struct
+from enum import IntEnum
+
+from msgspec import Struct
+
+HEADER = struct.Struct("=BQ")
+"""Before each frame: its kind, and the length of its content."""
+
+TIME_SLICE_S = 0.02
+"""A worker hands back the rest of a batch after this long, so that slow units spread out."""
+
+
+class Kind(IntEnum):
+    BATCH = 0
+    """To a worker: a `Batch`."""
+    READY = 1
+    """The handler is set up, and the batch's first unit starts."""
+    NOTE = 2
+    """Something that a unit has to say before its end."""
+    RESULT = 3
+    """A unit's end. The next one starts."""
+    FAULT = 4
+    """A `Fault`. The worker is of no more use."""
+    END = 5
+    """The batch is over, whether or not all its units ran."""
+    LOST = 6
+    """Never sent: the pool's own word that a worker died in a unit, and how."""
+    LATE = 7
+    """Never sent: the pool's own word that it killed a worker for taking too long."""
+
+
+class Job(Struct, frozen=True, array_like=True):
+    """`handler` names, as `module:name`, what a worker calls once with `settings`.
+
+    That returns a function of a unit and of `note`, a function that sends bytes. It returns bytes.
+    """
+
+    handler: str
+    settings: bytes
+
+
+class Batch(Struct, frozen=True, array_like=True):
+    job: Job | None
+    """None if it is the same as in the batch before."""
+    units: list[bytes]
+
+
+class Fault(Struct, frozen=True, array_like=True):
+    error: str
+    """The name of a class in `core.errors`."""
+    message: str

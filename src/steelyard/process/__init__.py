@@ -1,0 +1,1 @@
+"""Child processes: the sandbox, the fork server, and their limits."""

@@ -1,0 +1,109 @@
+"""One sandboxed process, seen from outside: its messages, output, use of time, and end."""
+
+import os
+import select
+import signal
+import socket
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from steelyard.core.errors import PlatformError
+from steelyard.process import sandbox as caps
+from steelyard.process.scratch import Scratch
+from steelyard.process.zygote import REPLY
+
+_CHUNK_BYTES = 1 << 18
+
+
+class Child:
+    """Nothing that this reports rests on the child's word, except `received` and `output`."""
+
+    def __init__(
+        self, control: socket.socket, channel: socket.socket, output: int, scratch: Scratch
+    ) -> None:
+        self.received = bytearray()
+        """What the child has sent and the caller has not yet removed."""
+        self.output = b""
+        """The start of its standard output and error."""
+        self.exit_code: int | None = None
+        self._control, self._channel, self._output = control, channel, output
+        self._scratch = scratch
+        self._pid = self._reply()
+        self._poller = select.poll()
+        for descriptor in control, channel, output:
+            self._poller.register(descriptor, select.POLLIN)
+
+    def wait(self, timeout_s: float) -> None:
+        """Return once the child has sent or printed something, or ended, or the time is up."""
+        for descriptor, _ in self._poller.poll(timeout_s * 1000):
+            if descriptor == self._control.fileno():
+                self.exit_code = self._reply()
+                continue
+            try:
+                data = os.read(descriptor, _CHUNK_BYTES)
+            except ConnectionError:
+                data = b""
+            if not data:
+                self._poller.unregister(descriptor)
+            elif descriptor != self._output:
+                self.received += data
+            elif room := caps.KEPT_OUTPUT_BYTES - len(self.output):
+                self.output += data[:room]
+
+    def send(self, data: bytes) -> None:
+        # A child that has died or stopped reading is found out by its limits.
+        with suppress(ConnectionError, BlockingIOError):
+            self._channel.send(data, socket.MSG_DONTWAIT | socket.MSG_NOSIGNAL)
+
+    def cpu_s(self) -> float:
+        """CPU time of all its threads."""
+        try:
+            return time.clock_gettime((~self._pid << 3) | 2)  # what clock_getcpuclockid returns
+        except OSError:
+            raise _lost_server() from None
+
+    def wants_cpu(self) -> bool:
+        """Whether a thread is running or held up by the machine, not waiting of its own accord."""
+        for thread in self._threads():
+            with suppress(OSError):
+                status = Path(f"/proc/{self._pid}/task/{thread}/stat").read_bytes()
+                if status.rpartition(b") ")[2][:1] in b"RD":
+                    return True
+        return False
+
+    def exceeded_cap(self) -> str | None:
+        """The cap that it has passed, of those that the kernel does not enforce by itself."""
+        if len(self._threads()) > caps.MAX_THREADS:
+            return f"started more than {caps.MAX_THREADS} threads"
+        if self._scratch.exceeds(caps.MAX_SCRATCH_BYTES, caps.MAX_SCRATCH_ENTRIES):
+            return (
+                f"wrote more than {caps.MAX_SCRATCH_BYTES >> 20} MiB "
+                f"or {caps.MAX_SCRATCH_ENTRIES:,} files"
+            )
+        return None
+
+    def stop(self, *, whole_group: bool) -> None:
+        with suppress(ProcessLookupError):
+            if self.exit_code is None:
+                os.kill(self._pid, signal.SIGKILL)
+            if whole_group:
+                os.killpg(self._pid, signal.SIGKILL)
+        if self.exit_code is None:
+            self.exit_code = self._reply()
+
+    def _threads(self) -> list[str]:
+        try:
+            return os.listdir(f"/proc/{self._pid}/task")
+        except OSError as error:
+            raise PlatformError(f"A sample could not be watched through /proc: {error}.") from None
+
+    def _reply(self) -> int:
+        with suppress(ConnectionError):
+            if reply := self._control.recv(REPLY.size):
+                return int(REPLY.unpack(reply)[0])
+        raise _lost_server()
+
+
+def _lost_server() -> PlatformError:
+    return PlatformError("A fork server was killed, or could not start another process.")

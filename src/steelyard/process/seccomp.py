@@ -1,0 +1,94 @@
+"""Which system calls sandboxed code may make, as seccomp programs.
+
+The list says what is allowed, so a call that a later kernel adds is refused.
+"""
+
+import errno
+import fcntl
+import os
+import socket
+import struct
+import termios
+from contextlib import suppress
+from signal import SIGKILL
+
+from seccompy import Action, ArgCmp, Args, CmpOp, Filter
+
+_ALLOWED = """
+    read write readv writev pread64 pwrite64 preadv pwritev preadv2 pwritev2 lseek close close_range
+    dup dup2 dup3 pipe pipe2 eventfd2 ftruncate fsync fdatasync fadvise64 sendfile
+    fstat stat lstat newfstatat statx access faccessat faccessat2 readlink readlinkat getdents64
+    getcwd chdir fchdir umask creat mkdir mkdirat rmdir unlink unlinkat rename renameat renameat2
+    link linkat symlink symlinkat
+    mmap munmap mremap mprotect madvise msync brk membarrier
+    futex set_robust_list rseq set_tid_address sched_yield sched_getaffinity getcpu
+    poll ppoll select pselect6 epoll_create1 epoll_ctl epoll_wait epoll_pwait epoll_pwait2
+    recvfrom recvmsg sendto shutdown getsockname getpeername getsockopt
+    rt_sigaction rt_sigprocmask rt_sigreturn rt_sigpending rt_sigsuspend rt_sigtimedwait
+    sigaltstack alarm setitimer getitimer pause restart_syscall
+    clock_gettime clock_getres clock_nanosleep nanosleep gettimeofday time times getrusage
+    getpid getppid gettid getuid geteuid getgid getegid getgroups getpgrp getrlimit
+    uname sysinfo getrandom wait4 waitid exit exit_group
+    kill tgkill seccomp
+""".split()  # noqa: SIM905 - a table reads better as words
+
+_CLONE_THREAD = 0x10000
+_CLONE_NAMESPACES = 0x7E020000
+_PR_SET_PDEATHSIG = 1
+_PID_PLACEHOLDER = 0x7EEDF00D
+
+PID_PLACEHOLDER = struct.pack("=I", _PID_PLACEHOLDER)
+
+
+def _bits(index: int, mask: int, value: int) -> ArgCmp:
+    return ArgCmp(index, CmpOp.MASKED_EQ, value, mask)
+
+
+def _int(index: int, value: int) -> ArgCmp:
+    """An `int` argument: the kernel ignores the upper half of its register."""
+    return _bits(index, 0xFFFFFFFF, value)
+
+
+def server_program() -> bytes:
+    """The filter that the fork server installs once, and every child inherits."""
+    rules = Filter(default=Action.ERRNO | errno.EPERM)
+
+    def allow(name: str, *conditions: ArgCmp) -> None:
+        # Arm has no `open`, `stat` and the like, only their `...at` forms.
+        with suppress(ValueError):
+            rules.allow(name, args=conditions)
+
+    allow("clone", _bits(0, _CLONE_NAMESPACES, 0))
+    # Its flags lie in memory, out of a filter's sight. On this error libc uses `clone`.
+    rules.errno("clone3", errno.ENOSYS)
+    for name, flags in (("open", 1), ("openat", 2)):
+        # Before its third version, Landlock let O_TRUNC empty a file that was only readable.
+        allow(name, _bits(flags, os.O_TRUNC, 0))
+        allow(name, _bits(flags, os.O_ACCMODE, os.O_WRONLY))
+        allow(name, _bits(flags, os.O_ACCMODE, os.O_RDWR))
+    # asyncio needs a pair. Only a stream pair cannot be pointed at another address.
+    allow("socketpair", _int(0, socket.AF_UNIX), _bits(1, 0xF, socket.SOCK_STREAM))
+    # Not F_SETOWN, which sends signals, nor locks and leases, which stall other processes.
+    for command in "DUPFD", "DUPFD_CLOEXEC", "GETFD", "SETFD", "GETFL", "SETFL":
+        allow("fcntl", _int(1, getattr(fcntl, f"F_{command}")))
+    for request in "FIOCLEX", "FIONCLEX", "FIONBIO", "FIONREAD", "TCGETS", "TIOCGWINSZ":
+        allow("ioctl", _int(1, getattr(termios, request)))
+    allow("prlimit64", _int(0, 0))
+    allow("prctl", _int(0, _PR_SET_PDEATHSIG), ArgCmp(1, CmpOp.EQ, SIGKILL))
+    for name in _ALLOWED:
+        allow(name)
+    return rules.program
+
+
+def child_program() -> bytes:
+    """What a child gives up on top: new processes, and signals to any process but itself.
+
+    The child puts its own id in place of `PID_PLACEHOLDER`.
+    """
+    rules = Filter(default=Action.ALLOW)
+    others: Args = [ArgCmp(0, CmpOp.NE, _PID_PLACEHOLDER)]
+    rules.errno("clone", errno.EPERM, args=[_bits(0, _CLONE_THREAD, 0)])
+    rules.errno("kill", errno.EPERM, args=others)
+    rules.errno("tgkill", errno.EPERM, args=others)
+    rules.errno("seccomp", errno.EPERM)
+    return rules.program

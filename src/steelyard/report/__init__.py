@@ -1,0 +1,1 @@
+"""One report model, and the forms that it is rendered in."""

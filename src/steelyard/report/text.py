@@ -1,0 +1,38 @@
+"""A report as plain text, or in colour for a terminal."""
+
+from collections.abc import Iterator
+
+from steelyard.core.wording import printable
+from steelyard.report.model import Figure, Report
+
+_BOLD, _YELLOW, _RESET = "\x1b[1m", "\x1b[33m", "\x1b[0m"
+
+
+def as_text(report: Report, *, terminal: bool, colour: bool = False) -> str:
+    """Off a terminal, a figure's line is `name:<tab>value` and nothing else, for scripts."""
+
+    def styled(style: str, text: str) -> str:
+        return f"{style}{printable(text)}{_RESET}" if colour else printable(text)
+
+    def lines() -> Iterator[str]:
+        for section in report.sections:
+            yield styled(_BOLD, section.title)
+            for figure in section.figures:
+                interval = f"   95% interval {_interval(figure)}" if terminal else ""
+                yield printable(f"{figure.name}:\t{figure.value:.3f}{interval}")
+        if report.sections:
+            yield ""
+        for section in () if terminal else report.sections:
+            if each := [f"{figure.name} {_interval(figure)}" for figure in section.figures]:
+                yield printable(f"95% intervals, {section.label}: {', '.join(each)}.")
+        yield from (styled(_YELLOW, warning) for warning in report.warnings)
+        yield from map(printable, report.notes)
+
+    return "\n".join(lines())
+
+
+def _interval(figure: Figure) -> str:
+    if figure.interval is None:
+        return "not defined"
+    low, high = figure.interval
+    return f"{low:.3f} to {high:.3f}"

@@ -1,0 +1,1 @@
+"""What Steelyard keeps, and how it reads users' files."""

@@ -1,0 +1,39 @@
+"""The folder that holds all state."""
+
+import os
+from pathlib import Path
+
+from steelyard.core.errors import InputError
+from steelyard.store.artifacts import Artifacts
+from steelyard.store.cache import FileCache
+
+
+class Home:
+    """`folder`, else `STEELYARD_HOME`, else the platform's folder for user data."""
+
+    def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
+        folder = folder or os.environ.get("STEELYARD_HOME") or _platform_folder()
+        self.folder = Path(folder).expanduser().absolute()
+        try:
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise self._unusable(error.strerror) from None
+        if not os.access(self.folder, os.W_OK):
+            raise self._unusable("it is not writable")
+        self.artifacts = Artifacts(self.folder / "artifacts")
+        self.cache = FileCache(self.folder / "cache")
+        self.database = self.folder / "steelyard.db"
+        self.downloads = self.folder / "downloads"
+        self.locks = self.folder / "locks"
+
+    def _unusable(self, cause: str | None) -> InputError:
+        return InputError(
+            f"The store cannot be kept in {self.folder}: {cause}. "
+            "Set STEELYARD_HOME to a folder that you can write to."
+        )
+
+
+def _platform_folder() -> Path:
+    import platformdirs
+
+    return platformdirs.user_data_path("steelyard")

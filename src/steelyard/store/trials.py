@@ -1,0 +1,78 @@
+"""The answers and scores of an evaluation's trials, and scores kept for reuse."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+
+from msgspec.structs import astuple
+from sqlalchemy import Connection, and_, bindparam, select
+
+from steelyard.core.evaluation import Answer, Score
+from steelyard.store.database import insert_rows
+from steelyard.store.schema import answers, reusable_scores, scores
+
+_ANSWER = list(answers.c)[1:]
+_SCORE = list(scores.c)[1:]
+_SOME_KEYS = reusable_scores.c.key.in_(bindparam("keys", expanding=True))
+
+
+def add_answers(connection: Connection, key: int, rows: Iterable[tuple[int, Answer]]) -> None:
+    insert_rows(connection, answers, ((key, trial, *astuple(answer)) for trial, answer in rows))
+
+
+def add_scores(connection: Connection, key: int, rows: Iterable[tuple[int, Score]]) -> None:
+    insert_rows(connection, scores, ((key, trial, *astuple(score)) for trial, score in rows))
+
+
+def answered(connection: Connection, key: int) -> set[int]:
+    return set(connection.scalars(select(answers.c.trial).filter_by(evaluation=key)))
+
+
+def scored(connection: Connection, key: int) -> set[int]:
+    return set(connection.scalars(select(scores.c.trial).filter_by(evaluation=key)))
+
+
+def answers_of(connection: Connection, key: int, trials: Collection[int]) -> dict[int, Answer]:
+    chosen = select(*_ANSWER).where(answers.c.evaluation == key, answers.c.trial.in_(trials))
+    return {row[0]: Answer(*row[1:]) for row in connection.execute(chosen)}
+
+
+def all_scores(connection: Connection, key: int) -> Iterator[Score]:
+    """In the order of the trials."""
+    ordered = select(*_SCORE[1:]).filter_by(evaluation=key).order_by(scores.c.trial)
+    return (Score(*row) for row in connection.execute(ordered))
+
+
+def all_trials(connection: Connection, key: int) -> Iterator[tuple[int, Answer, Score]]:
+    """The finished trials, in their order."""
+    same_trial = and_(
+        answers.c.evaluation == scores.c.evaluation, answers.c.trial == scores.c.trial
+    )
+    ordered = (
+        select(*_ANSWER, *_SCORE[1:])
+        .join_from(answers, scores, same_trial)
+        .where(answers.c.evaluation == key)
+        .order_by(answers.c.trial)
+    )
+    for row in connection.execute(ordered):
+        yield row[0], Answer(*row[1 : len(_ANSWER)]), Score(*row[len(_ANSWER) :])
+
+
+def slow_trials(connection: Connection, key: int, least_s: float) -> dict[int, float]:
+    """Seconds taken, for the trials whose candidate or evaluator took at least that long."""
+    taken: dict[int, float] = {}
+    for table in answers, scores:
+        slow = select(table.c.trial, table.c.wall_s).filter_by(evaluation=key)
+        for trial, wall_s in connection.execute(slow.where(table.c.wall_s >= least_s)):
+            taken[trial] = taken.get(trial, 0.0) + wall_s
+    return taken
+
+
+def keep_for_reuse(connection: Connection, found: Mapping[str, Score]) -> None:
+    if found:
+        connection.execute(reusable_scores.delete().where(_SOME_KEYS), {"keys": list(found)})
+        rows = ((key, *astuple(score)[:-1]) for key, score in found.items())
+        insert_rows(connection, reusable_scores, rows)
+
+
+def reusable(connection: Connection, keys: Collection[str]) -> dict[str, Score]:
+    rows = connection.execute(select(reusable_scores).where(_SOME_KEYS), {"keys": list(keys)})
+    return {row[0]: Score(*row[1:]) for row in rows}

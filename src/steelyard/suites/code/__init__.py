@@ -1,0 +1,1 @@
+"""Judges programs against programming tasks in the format of EvalPlus."""

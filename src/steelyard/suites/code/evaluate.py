@@ -1,0 +1,144 @@
+"""Scores a file of samples: the work behind `steelyard code evaluate`."""
+
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from datetime import datetime
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct, field
+
+from steelyard.core.errors import InputError
+from steelyard.core.evaluation import Evaluation
+from steelyard.core.jsonvalues import from_json
+from steelyard.core.stages import Summary
+from steelyard.core.versions import name_from
+from steelyard.engine.evaluating import Recorded, RunOptions, evaluate
+from steelyard.process import sandbox
+from steelyard.store import trials
+from steelyard.store.database import Database
+from steelyard.store.home import Home
+from steelyard.suites.code.benchmark import (
+    code_benchmark,
+    metric_name,
+    run_settings,
+    tests_in,
+    verdict_in,
+)
+from steelyard.suites.code.releases import FAMILIES
+from steelyard.suites.code.results_file import TaskResults, results_path, write_results
+from steelyard.suites.code.samples import Samples
+from steelyard.suites.code.settings import DEFAULT_KS, JudgeSettings
+from steelyard.suites.code.tasks import DatasetChoice, TaskHead, TaskSet, file_stem, open_tasks
+
+
+class CodeRequest(Struct, frozen=True, kw_only=True):
+    dataset: DatasetChoice
+    samples: Path
+    settings: JudgeSettings = field(default_factory=JudgeSettings)
+    ks: Sequence[int] = DEFAULT_KS
+    workers: int | None = None
+    refresh: bool = False
+    output_file: Path | None = None
+
+
+class CodeEvaluation(Struct, frozen=True, kw_only=True):
+    request: CodeRequest
+    evaluation: Evaluation
+    summary: Summary
+    task_set: TaskSet
+    samples_by_task: dict[str, int]
+    unknown_tasks: dict[str, int]
+    """Rows that were left out, by the id of a task that the dataset lacks."""
+    judged: int
+    """Samples that ran now. The others had a verdict already, or are copies of one that did."""
+    results_file: Path
+
+    @property
+    def missing_tasks(self) -> list[str]:
+        return [task.id for task in self.task_set.tasks if task.id not in self.samples_by_task]
+
+    @property
+    def ks_left_out(self) -> list[int]:
+        return [k for k in self.request.ks if k > min(self.samples_by_task.values())]
+
+    def by_tests(self, figures: Any) -> dict[str, dict[str, Any]]:
+        """Metrics or intervals, nested as `{"base": {"pass@1": ...}, "plus": ...}`."""
+        ks = [k for k in self.request.ks if k not in self.ks_left_out]
+        return {
+            tests: {f"pass@{k}": figures[metric_name(tests, k)] for k in ks}
+            for tests in tests_in(self.request.settings.base_only)
+        }
+
+    def scores(self) -> dict[str, Any]:
+        """What the results file says beside the verdicts."""
+        scores: dict[str, Any] = {
+            "hash": self.task_set.md5,
+            "pass_at_k": self.by_tests(self.summary.metrics),
+            "intervals": self.by_tests(self.summary.annotations["intervals"]),
+            "evaluation": self.evaluation.id,
+        }
+        if missing := self.missing_tasks:
+            counts = {"tasks": len(self.samples_by_task), "of": len(self.task_set.tasks)}
+            scores["subset"] = {**counts, "missing": missing}
+        return scores
+
+
+def evaluate_samples(
+    request: CodeRequest, home: Home, show_progress: Callable[[int, int], None]
+) -> CodeEvaluation:
+    if not request.ks or min(request.ks) < 1:
+        raise InputError("--k must be whole numbers from 1 up, such as 1,10.")
+    sandbox.require(request.settings.sandbox)
+    task_set = open_tasks(request.dataset, home)
+    inputs = (request.samples.absolute(), Path(task_set.path))
+    with closing(Samples(request.samples, task_set)) as samples, Database(home) as database:
+        output = results_path(request.samples, request.output_file, inputs)
+        name = name_from(file_stem(request.samples.absolute()))
+        stored, judged = evaluate(
+            database,
+            code_benchmark(task_set, samples.tasks, request.settings, request.ks),
+            Recorded(name, samples.digest(), samples.counts, samples.solutions),
+            RunOptions(
+                workers=request.workers,
+                refresh=request.refresh,
+                settings=run_settings(request.settings, [*map(str, (*inputs, output.absolute()))]),
+                provenance={"dataset": {"release": task_set.release, "md5": task_set.md5}},
+                suspected_slow=_suspected_slow(samples.tasks),
+                show_progress=show_progress,
+            ),
+        )
+        assert stored.evaluation.summary
+        result = CodeEvaluation(
+            request=request,
+            evaluation=stored.evaluation,
+            summary=stored.evaluation.summary,
+            task_set=task_set,
+            samples_by_task={t.id: n for t, n in zip(samples.tasks, samples.counts, strict=True)},
+            unknown_tasks=dict(samples.unknown),
+            judged=judged,
+            results_file=output,
+        )
+        fields = {"date": datetime.now().strftime("%Y-%m-%d %H:%M"), **result.scores()}
+        with closing(_verdicts(database, stored.key, samples)) as verdicts:
+            write_results(output, home, fields, verdicts)
+    return result
+
+
+def _suspected_slow(tasks: Sequence[TaskHead]) -> list[int]:
+    positions = {task.id: position for position, task in enumerate(tasks)}
+    costly = (
+        f"{family.id_prefix}/{n}" for family in FAMILIES.values() for n in family.costly_tasks
+    )
+    return [positions[task_id] for task_id in costly if task_id in positions]
+
+
+def _verdicts(database: Database, key: int, samples: Samples) -> Generator[TaskResults, None, None]:
+    with database.reading() as connection:
+        judged = (
+            (from_json(answer.value or '""'), verdict_in(from_json(score.evidence)))
+            for _, answer, score in trials.all_trials(connection, key)
+        )
+        for task, count in zip(samples.tasks, samples.counts, strict=True):
+            yield task, islice(judged, count)

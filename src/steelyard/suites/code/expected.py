@@ -1,0 +1,202 @@
+"""Expected outputs: computed by running a task's reference in the sandbox, and cached."""
+
+import marshal
+from collections.abc import Iterator
+from functools import cache, cached_property
+from hashlib import sha256
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from cachetools import LRUCache
+from msgspec import Struct
+from msgspec.structs import replace
+
+from steelyard.core.digests import digest_bytes, digest_json
+from steelyard.core.errors import InputError, PlatformError
+from steelyard.process.interpreter import environment_digest
+from steelyard.process.machine import processor
+from steelyard.process.sandbox import Sandbox
+from steelyard.process.watch import Allowance, Budget
+from steelyard.store.home import Home
+from steelyard.suites.code import harness
+from steelyard.suites.code.arguments import restored
+from steelyard.suites.code.execution import (
+    Execution,
+    Job,
+    Killed,
+    Launcher,
+    Run,
+    Stopped,
+    control_frame,
+    reported_failure,
+)
+from steelyard.suites.code.oracles import oracle_for
+from steelyard.suites.code.settings import DEFAULT_MEMORY_BYTES, DEFAULT_TASK_TIME_LIMIT_S, Limits
+from steelyard.suites.code.tasks import Task, Tests, load_task
+from steelyard.suites.code.values import decode
+
+_KEPT_IN_MEMORY_BYTES = 32 << 20
+_MAX_PART_BYTES = 256 << 20
+_INTERVAL_S = 0.05
+
+
+class Expected(Struct, frozen=True, dict=True):
+    """A task's base tests or plus tests, ready to judge with."""
+
+    task_id: str
+    entry_point: str
+    atol: float
+    inputs: bytes
+    """The argument lists, marshalled."""
+    frames: bytes
+    """What a right sample sends for them, end to end."""
+    starts: list[int]
+    """Where each test's frame starts, and the last one ends."""
+    times_s: list[float]
+    large: dict[int, int]
+    """For each test whose frame is a digest, the size of the value's largest part."""
+
+    @cached_property
+    def arguments(self) -> list[list[Any]]:
+        found: list[list[Any]] = marshal.loads(self.inputs)
+        return found
+
+    def frame(self, test: int) -> bytes:
+        return self.frames[self.starts[test] : self.starts[test + 1]]
+
+
+@cache
+def _judge_source_digest() -> str:
+    package = Path(__file__).parents[2]
+    sources = sorted([*Path(__file__).parent.glob("*.py"), *package.glob("process/*.py")])
+    return digest_bytes(b"".join(path.read_bytes() for path in sources))
+
+
+def judge_digest() -> str:
+    """All that an output or a verdict depends on, apart from the task, sample and settings."""
+    return digest_json(_judge_source_digest(), environment_digest(), processor())
+
+
+class ExpectedOutputs:
+    def __init__(self, home: Home, launcher: Launcher, sandbox: Sandbox, limits: Limits) -> None:
+        self._home, self._launcher = home, launcher
+        # Limits that are meant for samples must not fail the reference.
+        memory_bytes = sandbox.memory_bytes and max(sandbox.memory_bytes, DEFAULT_MEMORY_BYTES)
+        self._sandbox = replace(sandbox, memory_bytes=memory_bytes)
+        self._limit_s = max(limits.task_time_limit_s, DEFAULT_TASK_TIME_LIMIT_S)
+        self._scope = (judge_digest(), sandbox.mode)
+        self._decode = msgspec.msgpack.Decoder(Expected).decode
+        self._recent: LRUCache[tuple[str, Tests], Expected] = LRUCache(
+            _KEPT_IN_MEMORY_BYTES, getsizeof=_weight
+        )
+
+    def get(self, task_digest: str, tests: Tests) -> Expected:
+        expected = self._recent.get((task_digest, tests))
+        if expected is None:
+            expected = self._recent[task_digest, tests] = self._decode(
+                self._home.cache.get_or_compute(
+                    digest_json("expected", self._scope, task_digest, tests),
+                    lambda: self._compute(load_task(self._home, task_digest), tests),
+                    self._has_its_large_values,
+                )
+            )
+        return expected
+
+    def parts(self, expected: Expected, test: int) -> Iterator[bytes]:
+        """A test's expected value, as `values.encode_parts` gives it."""
+        code, content = control_frame(expected.frame(test))
+        return self._home.cache.parts(content.hex()) if code else iter([content])
+
+    def _has_its_large_values(self, content: bytes) -> bool:
+        expected = self._decode(content)
+        frames = map(expected.frame, expected.large)
+        return all(control_frame(frame)[1].hex() in self._home.cache for frame in frames)
+
+    def _compute(self, task: Task, tests: Tests) -> bytes:
+        try:
+            inputs = restored(task.task_id, task.inputs(tests))
+        except (TypeError, ValueError, AttributeError) as error:
+            raise InputError(
+                f"The inputs of {task.task_id} lack the types of that MBPP+ task ({error}). "
+                "Give your own task another id."
+            ) from None
+        view = oracle_for(task.task_id, task.entry_point).reference_view
+        job = Job(task.prompt + task.canonical_solution, None, task.entry_point, view, timed=True)
+        run = Run(marshal.dumps(inputs))
+        recording = _Recording(self._home, self._limit_s)
+        with self._launcher.start(self._sandbox, job, [run], _INTERVAL_S) as execution:
+            try:
+                recording.read(execution, len(inputs))
+            except Killed as stop:
+                raise PlatformError(f"The reference solution of {task.task_id} {stop}.") from None
+            except Stopped as stop:
+                test = len(recording.frames)
+                where = f"on {tests}_input[{test}]" if recording.loaded else "to load"
+                raise InputError(
+                    f"The reference solution of {task.task_id} failed {where}: {stop}. "
+                    "Fix the task, or leave out its samples."
+                ) from None
+        return msgspec.msgpack.encode(
+            Expected(
+                task.task_id,
+                task.entry_point,
+                task.atol,
+                run.inputs,
+                b"".join(recording.frames),
+                [0, *accumulate(map(len, recording.frames))],
+                recording.times_s,
+                recording.large,
+            )
+        )
+
+
+def _weight(expected: Expected) -> int:
+    # Decoded arguments, once a failure needs them, take several times their marshalled size.
+    size = 4 * len(expected.inputs) + len(expected.frames) + 80 * len(expected.times_s)
+    return min(size, _KEPT_IN_MEMORY_BYTES // 2)
+
+
+class _Recording:
+    """Takes down what a reference sends. Large values go straight to the cache."""
+
+    def __init__(self, home: Home, limit_s: float) -> None:
+        self.loaded = False
+        self.frames: list[bytes] = []
+        self.times_s: list[float] = []
+        self.large: dict[int, int] = {}
+        self._home = home
+        self._limits = (Allowance(limit_s, limit_s), Budget(10 * limit_s))
+        self._largest_parts: dict[bytes, int] = {}
+
+    def read(self, execution: Execution, count: int) -> None:
+        self._next(execution)
+        self.loaded = True
+        for test in range(count):
+            frame, code, content = self._next(execution)
+            if code == harness.DIGEST:
+                if content not in self._largest_parts:
+                    self._home.cache.put(content.hex(), self._checked_parts(execution, content))
+                self.large[test] = self._largest_parts[content]
+            self.frames.append(frame)
+        while len(self.times_s) < count:
+            self.times_s += decode(self._next(execution)[2])
+
+    def _next(self, execution: Execution) -> tuple[bytes, int, bytes]:
+        frame = execution.next_frame(*self._limits)
+        code, content = control_frame(frame)
+        if code == harness.ERROR:
+            failure = reported_failure(content)
+            raise Stopped(failure.kind, str(failure))
+        return frame, code, content
+
+    def _checked_parts(self, execution: Execution, announced: bytes) -> Iterator[bytes]:
+        digest, largest = sha256(), 0
+        for part in execution.parts(_MAX_PART_BYTES, *self._limits):
+            digest.update(part)
+            largest = max(largest, len(part))
+            yield part
+        if digest.digest() != announced:
+            raise Stopped("crash", "changed a value after returning it")
+        self._largest_parts[announced] = largest

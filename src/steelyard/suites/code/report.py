@@ -1,0 +1,84 @@
+"""What `steelyard code evaluate` reports."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from steelyard.core.wording import counted, listed
+from steelyard.report.model import Figure, Report, Section, evaluation_document
+from steelyard.suites.code.evaluate import CodeEvaluation
+
+
+def code_report(result: CodeEvaluation) -> Report:
+    scores = result.scores()
+    name, subset = result.task_set.name, scores.get("subset")
+    part = f", {subset['tasks']} of {subset['of']} tasks" if subset else ""
+    # Scripts written for EvalPlus look for these headings.
+    headings = {
+        "base": f"{name} (base tests{part})",
+        "plus": f"{name}+ (base + extra tests{part})",
+    }
+    sections = [
+        Section(
+            headings[tests],
+            tests,
+            [Figure(k, value, scores["intervals"][tests][k]) for k, value in figures.items()],
+        )
+        for tests, figures in scores["pass_at_k"].items()
+    ]
+    return Report(
+        sections, list(_warnings(result)), list(_notes(result)), _document(result, scores)
+    )
+
+
+def _warnings(result: CodeEvaluation) -> Iterator[str]:
+    if result.task_set.note:
+        yield result.task_set.note
+    if unknown := result.unknown_tasks:
+        yield (
+            f"Left out {counted(sum(unknown.values()), 'row')} for "
+            f"{counted(len(unknown), 'task')} that {result.task_set.name} lacks: "
+            f"{listed(list(unknown), 25)}."
+        )
+    if missing := result.missing_tasks:
+        yield (
+            f"These scores cover a subset. There is no sample for {counted(len(missing), 'task')}: "
+            f"{listed(missing, 5)}."
+        )
+    for module, count in list(result.summary.annotations["missing_modules"].items())[:10]:
+        yield (
+            f"{counted(count, 'sample')} failed for lack of the module {module}. "
+            "If samples may use it, install it beside Steelyard and run again."
+        )
+    if result.request.settings.sandbox == "none":
+        yield "The samples ran without the sandbox."
+
+
+def _notes(result: CodeEvaluation) -> Iterator[str]:
+    counts = result.samples_by_task
+    if left_out := result.ks_left_out:
+        fewest = min(counts, key=counts.__getitem__)
+        who = "each task" if len(set(counts.values())) == 1 else fewest
+        names = " and ".join(f"pass@{k}" for k in left_out)
+        yield f"Left out {names}, as {who} has only {counted(counts[fewest], 'sample')}."
+    total = result.evaluation.trials
+    yield (
+        f"{counted(total, 'sample')} for {counted(len(counts), 'task')}: "
+        f"{result.judged:,} judged, {total - result.judged:,} reused from copies or earlier runs."
+    )
+    if failures := result.summary.annotations["failures"]:
+        kinds = ", ".join(f"{count:,} {kind.replace('_', ' ')}" for kind, count in failures.items())
+        yield f"{sum(failures.values()):,} failed: {kinds}."
+    yield f"Verdicts, with the reason for each failure: {result.results_file}"
+    yield f"Evaluation {result.evaluation.id}"
+
+
+def _document(result: CodeEvaluation, scores: dict[str, Any]) -> dict[str, Any]:
+    return {
+        **evaluation_document(result.evaluation),
+        **scores,
+        "samples": result.evaluation.trials,
+        "judged": result.judged,
+        "k_left_out": result.ks_left_out,
+        "unknown_tasks": result.unknown_tasks,
+        "results_file": str(result.results_file),
+    }

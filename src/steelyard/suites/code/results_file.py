@@ -1,0 +1,73 @@
+"""The results file, in the format of EvalPlus, with the reason for each failure added."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from steelyard.core.errors import InputError
+from steelyard.store.files import replacing
+from steelyard.store.home import Home
+from steelyard.suites.code.tasks import TaskHead, Tests, file_stem, load_task
+from steelyard.suites.code.verdict import Verdict
+
+TaskResults = tuple[TaskHead, Iterable[tuple[str, Verdict]]]
+
+
+def results_path(samples: Path, asked: Path | None, inputs: Sequence[Path]) -> Path:
+    """By default beside the samples, or in the current folder if theirs is read-only."""
+    if asked is None:
+        name = f"{file_stem(samples.absolute())}_eval_results.json"
+        beside = samples / "eval_results.json" if samples.is_dir() else samples.with_name(name)
+        asked = beside if _writable(beside) and not _is_stream(samples) else Path(name)
+    if any(asked.resolve() == path.resolve() for path in inputs):
+        raise InputError(f"The results would overwrite {asked}. Give another --output-file.")
+    if not _writable(asked):
+        raise InputError(f"The results cannot be written to {asked}. Give another --output-file.")
+    return asked
+
+
+def _is_stream(path: Path) -> bool:
+    return path.exists() and not path.is_file() and not path.is_dir()
+
+
+def _writable(path: Path) -> bool:
+    if _is_stream(path):
+        return os.access(path, os.W_OK)
+    folder = next(parent for parent in path.absolute().parents if os.path.exists(parent))
+    return not path.is_dir() and folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)
+
+
+def write_results(
+    path: Path, home: Home, fields: Mapping[str, Any], tasks: Iterable[TaskResults]
+) -> None:
+    """`fields` are the file's top-level entries beside `eval`, which is written as a stream."""
+    # A device such as /dev/null must be written to, not replaced.
+    with open(path, "wb") if _is_stream(path) else replacing(path.resolve(), durable=True) as file:
+        file.writelines(text.encode() for text in _pieces(home, fields, tasks))
+
+
+def _pieces(home: Home, fields: Mapping[str, Any], tasks: Iterable[TaskResults]) -> Iterator[str]:
+    load = lru_cache(maxsize=1)(load_task)
+    yield json.dumps(fields)[:-1] + ', "eval": {'
+    for task_number, (task, samples) in enumerate(tasks):
+        yield f"{',' if task_number else ''}\n{json.dumps(task.id)}: ["
+        for number, (solution, verdict) in enumerate(samples):
+            row: dict[str, Any] = {"task_id": task.id, "solution": solution}
+            parts: dict[Tests, Any] = {"base": verdict.base, "plus": verdict.plus}
+            for tests, part in parts.items():
+                failed = part.failed_tests if part else ()
+                row[f"{tests}_status"] = part and part.status
+                row[f"{tests}_fail_tests"] = [
+                    load(home, task.digest).inputs(tests)[test] for test in failed
+                ]
+                if part and part.failure:
+                    row[f"{tests}_failure"] = msgspec.to_builtins(part.failure)
+                    row[f"{tests}_failure"].pop("site", None)
+            yield f"{',' if number else ''}\n {json.dumps(row)}"
+        yield "]"
+    yield "}}\n"
