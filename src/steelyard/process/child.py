@@ -7,29 +7,53 @@ import socket
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from steelyard.core.errors import PlatformError
 from steelyard.process import sandbox as caps
 from steelyard.process.scratch import Scratch
 from steelyard.process.zygote import REPLY
 
-_CHUNK_BYTES = 1 << 18
+_CHUNK_BYTES = 1 << 16
+_SENT_BY_OTHERS = (-signal.SIGKILL, -signal.SIGTERM, -signal.SIGHUP, -signal.SIGINT)
+
+
+class Reply(NamedTuple):
+    exit_code: int
+    next_child: int
+
+
+def next_reply(control: socket.socket) -> Reply | None:
+    """None if the fork server is lost."""
+    try:
+        reply = control.recv(REPLY.size)
+    except ConnectionError:
+        return None
+    return Reply(*REPLY.unpack(reply)) if reply else None
 
 
 class Child:
     """Nothing that this reports rests on the child's word, except `received` and `output`."""
 
     def __init__(
-        self, control: socket.socket, channel: socket.socket, output: int, scratch: Scratch
+        self,
+        pid: int,
+        control: socket.socket,
+        channel: socket.socket,
+        output: int,
+        scratch: Scratch,
     ) -> None:
         self.received = bytearray()
         """What the child has sent and the caller has not yet removed."""
         self.output = b""
         """The start of its standard output and error."""
         self.exit_code: int | None = None
+        self.killed_by_another = False
+        """Whether it died of a signal that may well have come from another process."""
+        self.successor: int | None = None
         self._control, self._channel, self._output = control, channel, output
         self._scratch = scratch
-        self._pid = self._reply()
+        self._pid = pid
         self._poller = select.poll()
         for descriptor in control, channel, output:
             self._poller.register(descriptor, select.POLLIN)
@@ -38,7 +62,8 @@ class Child:
         """Return once the child has sent or printed something, or ended, or the time is up."""
         for descriptor, _ in self._poller.poll(timeout_s * 1000):
             if descriptor == self._control.fileno():
-                self.exit_code = self._reply()
+                self._await_end()
+                self.killed_by_another = self.exit_code in _SENT_BY_OTHERS
                 continue
             try:
                 data = os.read(descriptor, _CHUNK_BYTES)
@@ -90,7 +115,7 @@ class Child:
             if whole_group:
                 os.killpg(self._pid, signal.SIGKILL)
         if self.exit_code is None:
-            self.exit_code = self._reply()
+            self._await_end()
 
     def _threads(self) -> list[str]:
         try:
@@ -98,11 +123,10 @@ class Child:
         except OSError as error:
             raise PlatformError(f"A sample could not be watched through /proc: {error}.") from None
 
-    def _reply(self) -> int:
-        with suppress(ConnectionError):
-            if reply := self._control.recv(REPLY.size):
-                return int(REPLY.unpack(reply)[0])
-        raise _lost_server()
+    def _await_end(self) -> None:
+        if (reply := next_reply(self._control)) is None:
+            raise _lost_server()
+        self.exit_code, self.successor = reply
 
 
 def _lost_server() -> PlatformError:

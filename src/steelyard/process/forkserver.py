@@ -13,7 +13,7 @@ from typing import Any
 
 from steelyard.core.errors import PlatformError
 from steelyard.process import sandbox as caps
-from steelyard.process.child import Child
+from steelyard.process.child import Child, next_reply
 from steelyard.process.interpreter import import_path
 from steelyard.process.sandbox import Sandbox
 from steelyard.process.scratch import Scratch
@@ -48,17 +48,18 @@ _ADDR_NO_RANDOMIZE = 0x0040000
 class ForkServer:
     """A clean interpreter that forks a fresh, sandboxed process for each job.
 
-    `entry` names a `zygote.Entry` as `module:function`. The server dies with the thread that
-    started it, and its child with it.
+    `harness` names a module with `read_job`, a `zygote.Entry`, and `warm_up`, which does once in
+    the server what each child would otherwise do for the first time. The server dies with the
+    thread that started it, and its child with it.
     """
 
-    def __init__(self, entry: str, sandbox: Sandbox, preload: Sequence[str] = ()) -> None:
+    def __init__(self, harness: str, sandbox: Sandbox, preload: Sequence[str] = ()) -> None:
         self._scratch = Scratch()
         self._control, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         self._confined = sandbox.mode == "on"
         with ExitStack() as passed:
             settings: dict[str, Any] = {
-                "entry": entry,
+                "harness": harness,
                 "preload": list(preload),
                 "control": passed.enter_context(theirs).fileno(),
                 "own_path": [os.path.abspath(entry) for entry in sys.path] + [_package_root()],
@@ -71,7 +72,9 @@ class ForkServer:
             self._process = self._spawn(settings)
         assert self._process.stderr
         with self._process.stderr as errors:
-            if not self._control.recv(8):
+            first = next_reply(self._control)
+            self._waiting_child = first and first.next_child
+            if first is None:
                 cause = errors.read().decode(errors="replace").strip().rpartition("\n")[2]
                 self.close()
                 if self._confined and "Error: [Errno" in cause:
@@ -80,7 +83,7 @@ class ForkServer:
 
     @property
     def alive(self) -> bool:
-        return self._process.poll() is None
+        return self._waiting_child is not None and self._process.poll() is None
 
     @contextmanager
     def fork(self, memory: int) -> Iterator[Child]:
@@ -95,11 +98,15 @@ class ForkServer:
             finally:
                 their_channel.close()
                 os.close(their_output)
-            child = Child(self._control, channel, output, self._scratch)
+            assert self._waiting_child
+            child = Child(self._waiting_child, self._control, channel, output, self._scratch)
+            self._waiting_child = None
             try:
                 yield child
             finally:
                 child.stop(whole_group=not self._confined)
+                # One that was killed as it waited has left its job to the next, so start anew.
+                self._waiting_child = None if child.killed_by_another else child.successor
                 self._scratch.empty()
         finally:
             channel.close()

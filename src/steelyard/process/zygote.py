@@ -1,4 +1,4 @@
-"""The fork server's own process: it locks itself down once, then forks one child for each job.
+"""The fork server's own process: it locks itself down once, then keeps a child ready for a job.
 
 It never reads a job, so a child inherits nothing of an earlier one. Every page that it holds or
 touches makes forking dearer, so it imports little and its loop does the least it can.
@@ -14,16 +14,17 @@ import struct
 import sys
 from collections.abc import Callable
 from importlib import import_module
-from typing import Any, NoReturn
+from typing import Any
 
 DESCRIPTORS = struct.Struct("3i")
 """Sent with each request: the job's shared memory, its socket, and the pipe for its output."""
-REPLY = struct.Struct("i")
-"""Sent twice for each request: the child's id, then its exit code (minus the signal, if any)."""
+REPLY = struct.Struct("ii")
+"""The last child's exit code (minus the signal, if any), and the id of the one that waits now."""
 
 Entry = Callable[[int, int], Callable[[], None]]
 """Reads a job, given its memory and socket, and returns the untrusted part to be called."""
 
+_DESCRIPTORS_SPACE = _socket.CMSG_SPACE(DESCRIPTORS.size)
 _SIGKILL = 9
 _PR_SET_PDEATHSIG = 1
 _PR_SET_NO_NEW_PRIVS = 38
@@ -43,8 +44,7 @@ class _Program(ctypes.Structure):
 def serve(settings: dict[str, Any]) -> None:
     _check(_libc.prctl(_PR_SET_PDEATHSIG, _SIGKILL, 0, 0, 0))
     control = _socket.socket(fileno=settings["control"])
-    module, name = settings["entry"].split(":")
-    entry = getattr(import_module(module), name)
+    harness = import_module(settings["harness"])
     for module in settings["preload"]:
         import_module(module)
     _become_ordinary(settings["import_path"])
@@ -53,10 +53,27 @@ def serve(settings: dict[str, Any]) -> None:
         value = value if hard == resource.RLIM_INFINITY else min(value, hard)
         resource.setrlimit(limit, (value, hard if limit == resource.RLIMIT_STACK else value))
     confine = _lock_down(settings) if settings["ruleset"] is not None else os.setpgrp
+    harness.warm_up()
     gc.collect()
     gc.freeze()
-    control.send(REPLY.pack(0))
-    _fork_on_request(control, confine, entry)
+    server, leave = os.getpid(), os._exit  # bound now: a job may replace `os._exit`
+    _fork_forever(control)
+    try:
+        try:
+            _check(_libc.prctl(_PR_SET_PDEATHSIG, _SIGKILL, 0, 0, 0))
+            if os.getppid() != server:
+                leave(1)
+            confine()
+            run = _take_job(control, harness.read_job)
+        except BaseException:
+            # The fault is ours. No job can imitate this, as it never holds the socket.
+            control.shutdown(_socket.SHUT_RDWR)
+            raise
+        control.close()
+        run()
+        leave(0)
+    finally:
+        leave(1)
 
 
 def _become_ordinary(import_path: list[str]) -> None:
@@ -83,7 +100,7 @@ def _lock_down(settings: dict[str, Any]) -> Callable[[], None]:
     load = _filter_loader(settings["seccomp_call"], program)
 
     def confine() -> None:
-        program[:] = template.replace(placeholder, REPLY.pack(os.getpid()))
+        program[:] = template.replace(placeholder, os.getpid().to_bytes(4, sys.byteorder))
         load()
 
     return confine
@@ -117,50 +134,27 @@ def _check(result: int) -> None:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
 
 
-def _fork_on_request(control: _socket.socket, confine: Callable[[], None], entry: Entry) -> None:
-    space = _socket.CMSG_SPACE(DESCRIPTORS.size)
-    server = os.getpid()
-    child = 0
-    while passed := control.recvmsg(1, space)[1]:
-        if child:
-            # Reaped only now, so that its id was never free while its owner might signal it.
-            os.waitpid(child, 0)
-        descriptors = DESCRIPTORS.unpack(passed[0][2])
-        child = os.fork()
-        if not child:
-            _run_child(control, server, confine, entry, descriptors)
-        for descriptor in descriptors:
-            os.close(descriptor)
-        control.send(REPLY.pack(child))
-        end: Any = os.waitid(os.P_PID, child, os.WEXITED | os.WNOWAIT)
-        control.send(REPLY.pack(end[3] if end[4] == os.CLD_EXITED else -end[3]))
+def _fork_forever(control: _socket.socket) -> None:
+    """Returns only in a child. The next child is forked as soon as the last has ended."""
+    # Python's own `fork` repairs locks and threads that this process does not have.
+    fork, send, pack = _libc.fork, control.send, REPLY.pack
+    wait, reap, still_there = os.waitid, os.waitpid, os.WEXITED | os.WNOWAIT
+    previous = code = 0
+    while child := fork():
+        _check(child)
+        send(pack(code, child))
+        end: Any = wait(os.P_PID, child, still_there)
+        code = end[3] if end[4] == os.CLD_EXITED else -end[3]
+        # Reaped late, so that its id was never free while its owner might signal it.
+        if previous:
+            reap(previous, 0)
+        previous = child
 
 
-def _run_child(
-    control: _socket.socket,
-    server: int,
-    confine: Callable[[], None],
-    entry: Entry,
-    descriptors: tuple[int, ...],
-    leave: Callable[[int], NoReturn] = os._exit,  # bound now: the job may replace `os._exit`
-) -> NoReturn:
-    try:
-        try:
-            memory, channel, output = descriptors
-            control.close()
-            os.dup2(output, 1)
-            os.dup2(output, 2)
-            os.close(output)
-            _check(_libc.prctl(_PR_SET_PDEATHSIG, _SIGKILL, 0, 0, 0))
-            if os.getppid() != server:
-                leave(1)
-            run = entry(memory, channel)
-            confine()
-        except BaseException:
-            # The fault is ours. Ending the server says so in a way that no job can imitate.
-            os.kill(server, _SIGKILL)
-            raise
-        run()
-        leave(0)
-    finally:
-        leave(1)
+def _take_job(control: _socket.socket, entry: Entry) -> Callable[[], None]:
+    passed = control.recvmsg(1, _DESCRIPTORS_SPACE)[1]
+    memory, channel, output = DESCRIPTORS.unpack(passed[0][2])
+    os.dup2(output, 1)
+    os.dup2(output, 2)
+    os.close(output)
+    return entry(memory, channel)

@@ -22,10 +22,8 @@ from steelyard.suites.code.shape import PURE_MODULES
 from steelyard.suites.code.values import NotPlain, decode
 from steelyard.suites.code.verdict import Failure, FailureKind
 
-_ENTRY = f"{harness.__name__}:{harness.read_job.__name__}"
 _EARLY_IMPORTS = re.compile(r"\b(?:import|from)\s[^\n]*?\b(numpy|scipy|sympy|pandas)\b")
 _LEAST_MEMORY_TO_PRELOAD_NUMPY = 1 << 30
-_SENT_BY_OTHERS = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP)
 _EXTENSION_MARKS = frozenset(b"\xc7\xc8\xc9\xd4\xd5\xd6\xd7\xd8")
 _KIND_OF_OVERRUN: dict[str, FailureKind] = {
     "step": "time",
@@ -104,7 +102,7 @@ class Launcher:
             self._servers.pop(key).close()
         if key not in self._servers:
             preload = (*PURE_MODULES, "numpy") if key[1] else PURE_MODULES
-            self._servers[key] = ForkServer(_ENTRY, sandbox, preload)
+            self._servers[key] = ForkServer(harness.__name__, sandbox, preload)
         return self._servers[key]
 
 
@@ -232,7 +230,7 @@ class Execution:
         code = self._child.exit_code or 0
         if code >= 0:
             return Stopped("crash", f"ended its process with status {code}")
-        stopped = Killed if -code in _SENT_BY_OTHERS else Stopped
+        stopped = Killed if self._child.killed_by_another else Stopped
         return stopped("crash", f"died of signal {-code} ({signal.strsignal(-code)})")
 
 

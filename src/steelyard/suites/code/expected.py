@@ -1,10 +1,9 @@
 """Expected outputs: computed by running a task's reference in the sandbox, and cached."""
 
-import marshal
 from collections.abc import Iterator
 from functools import cache, cached_property
 from hashlib import sha256
-from itertools import accumulate
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +48,7 @@ class Expected(Struct, frozen=True, dict=True):
     entry_point: str
     atol: float
     inputs: bytes
-    """The argument lists, marshalled."""
+    """As `harness.packed_inputs` gives them."""
     frames: bytes
     """What a right sample sends for them, end to end."""
     starts: list[int]
@@ -59,9 +58,8 @@ class Expected(Struct, frozen=True, dict=True):
     """For each test whose frame is a digest, the size of the value's largest part."""
 
     @cached_property
-    def arguments(self) -> list[list[Any]]:
-        found: list[list[Any]] = marshal.loads(self.inputs)
-        return found
+    def arguments(self) -> list[tuple[Any, ...]]:
+        return list(chain.from_iterable(harness.unpacked_inputs(memoryview(self.inputs))))
 
     def frame(self, test: int) -> bytes:
         return self.frames[self.starts[test] : self.starts[test + 1]]
@@ -124,7 +122,7 @@ class ExpectedOutputs:
             ) from None
         view = oracle_for(task.task_id, task.entry_point).reference_view
         job = Job(task.prompt + task.canonical_solution, None, task.entry_point, view, timed=True)
-        run = Run(marshal.dumps(inputs))
+        run = Run(harness.packed_inputs(inputs))
         recording = _Recording(self._home, self._limit_s)
         with self._launcher.start(self._sandbox, job, [run], _INTERVAL_S) as execution:
             try:

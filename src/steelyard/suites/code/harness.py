@@ -3,7 +3,7 @@
 It holds no answer and decides nothing. Frames go to a window of shared memory, so a test costs no
 system call, and the judge still sees how far the sample got when it hangs or dies.
 
-    memory   state (end of the frames, whether a value is being encoded), window, job, inputs
+    memory   state (end of the frames, whether the harness is at work), window, job, inputs
     frames   for each run: LOADED or an error; then for each test a value, a digest or an error
     socket   one byte when the window is full or ends in a digest, answered by NEXT or SEND
 """
@@ -16,6 +16,7 @@ import os
 import struct
 import sys
 from collections.abc import Callable, Iterator
+from itertools import chain, islice
 from time import process_time
 from types import CodeType, ModuleType
 from typing import Any
@@ -40,6 +41,8 @@ ERROR, DIGEST, TIMES = 100, 101, 102
 LOADED = encode(ExtType(103, b""))
 NEXT, SEND = b"n", b"s"
 
+_WINDOW_FULL = WINDOW_END - MAX_FRAME_BYTES
+_CHUNK_TESTS = 50
 _MAX_MESSAGE_CHARACTERS = 500
 _SHORTEST_PART = min(PART_LENGTHS.values())
 _SCALARS = frozenset({int, bool, float, type(None)})
@@ -69,6 +72,35 @@ def read_job(memory: int, channel: int) -> Callable[[], None]:
     shared = mmap.mmap(memory, 0)
     os.close(memory)
     return _Job(shared, channel).run
+
+
+def packed_inputs(inputs: list[list[Any]]) -> bytes:
+    """In chunks, so that a child reuses a few pages for them all. Only we ever marshal."""
+    chunks = (
+        marshal.dumps([tuple(arguments) for arguments in inputs[start : start + _CHUNK_TESTS]])
+        for start in range(0, len(inputs), _CHUNK_TESTS)
+    )
+    return b"".join(PART_LENGTH.pack(len(chunk)) + chunk for chunk in (*chunks, b""))
+
+
+def unpacked_inputs(packed: memoryview) -> Iterator[list[Any]]:
+    while length := PART_LENGTH.unpack_from(packed)[0]:
+        yield marshal.loads(packed[PART_LENGTH.size :])
+        packed = packed[PART_LENGTH.size + length :]
+
+
+def warm_up() -> None:
+    """Run a job, so that the interpreter's first-time work is not repeated in every child."""
+    source = "from typing import List\ndef echo(x: List[int]) -> List[int]:\n    return x"
+    inputs = packed_inputs([[1], ["a"], [[1.5]], [()]])
+    programs: list[Any] = [source, compile(source, FILENAME, "exec", dont_inherit=True)]
+    for program in programs * 20:
+        job = marshal.dumps((program, "echo", None, [], False, False, [(0, len(inputs))] * 2))
+        shared = mmap.mmap(-1, WINDOW_END + len(job) + len(inputs))
+        shared[WINDOW_END:] = job + inputs
+        _Job(shared, -1).run()
+    os.remove(FILENAME)
+    del sys.modules["solution"]
 
 
 def code_objects(code: CodeType) -> Iterator[CodeType]:
@@ -104,7 +136,7 @@ class _Job:
 
     def run(self) -> None:
         for first, start in self.runs:
-            inputs = marshal.loads(self.job[-start:])[first:]
+            inputs = islice(chain.from_iterable(self.input_chunks(start)), first, None)
             module = sys.modules["solution"] = ModuleType("solution")
             try:
                 function = self.load(module)
@@ -116,6 +148,16 @@ class _Job:
                 break
             if start != self.runs[-1][1]:
                 module.__dict__.clear()  # its memory is not the next run's to pay for
+
+    def input_chunks(self, start: int) -> Iterator[list[Any]]:
+        chunks = unpacked_inputs(self.job[-start:])
+        while True:
+            self.state[1] = 1
+            chunk = next(chunks, None)
+            self.state[1] = 0
+            if chunk is None:
+                return
+            yield chunk
 
     def load(self, module: ModuleType) -> Any:
         for name in self.imports:
@@ -129,34 +171,17 @@ class _Job:
             raise _MissingEntryPoint(f"the program does not define {self.entry_point}")
         return module.__dict__[self.entry_point]
 
-    def call_each(self, function: Any, inputs: list[Any]) -> bool:
+    def call_each(self, function: Any, inputs: Iterator[Any]) -> bool:
         times: list[float] = []
         if self.view:
             function = _viewed(function, VIEWS[self.view])
         if self.timed:
             function = _timed(function, times)
-        state, write, tell = self.state, self.shared.write, self.shared.tell
-        for arguments in inputs:
+        while True:
             try:
-                value = function(*arguments)
-                state[1] = 1
-                frame = None
-                kind = type(value)
-                if kind in _SCALARS or (kind in PART_LENGTHS and len(value) <= _SHORTEST_PART):
-                    try:  # noqa: SIM105 - this loop is the judge's hottest
-                        frame = encode_quickly(value)
-                    except ValueError:
-                        pass
-                if frame is None or len(frame) > MAX_FRAME_BYTES:
-                    frame = self.frame_for(value)
-                value = None
-                write(frame)
-                state[0] = end = tell()
-                state[1] = 0
-                if end > WINDOW_END - MAX_FRAME_BYTES:
-                    self.hand_over()
+                self.put_results(function, inputs)
+                break
             except BaseException as error:
-                value = None
                 self.report(error)
                 if not self.keep_going:
                     return False
@@ -165,8 +190,29 @@ class _Job:
         _flush_output()
         return True
 
+    def put_results(self, function: Any, inputs: Iterator[Any]) -> None:
+        """The judge's hottest loop, so `put` is written out in it."""
+        state, write = self.state, self.shared.write
+        end = state[0]
+        for arguments in inputs:
+            value = function(*arguments)
+            if type(value) not in _SCALARS or len(frame := encode_quickly(value)) > MAX_FRAME_BYTES:
+                state[1] = 1
+                frame = self.frame_for(value)
+                del value
+                state[1] = 0
+                end = state[0]
+            state[0] = end = end + write(frame)
+            if end > _WINDOW_FULL:
+                self.hand_over()
+                end = STATE.size
+
     def frame_for(self, value: Any) -> bytes:
         """The frame of a small value. A large one is dealt with here, and has no frame left."""
+        if type(value) in PART_LENGTHS and len(value) <= _SHORTEST_PART:
+            frame = encode(value)
+            if len(frame) <= MAX_FRAME_BYTES:
+                return frame
         parts = encode_parts(value)
         first = next(parts)
         second = next(parts, None)
@@ -191,7 +237,7 @@ class _Job:
         self.shared.write(frame)
         self.state[0] = self.shared.tell()
         self.state[1] = 0
-        if self.state[0] > WINDOW_END - MAX_FRAME_BYTES:
+        if self.state[0] > _WINDOW_FULL:
             self.hand_over()
 
     def hand_over(self) -> bytes:

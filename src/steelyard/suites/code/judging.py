@@ -191,7 +191,7 @@ class _Series:
     def _fail(self, execution: Execution, failure: Failure, test: int | None) -> None:
         failure = replace(failure, test=test)
         if not self.failures:
-            arguments = None if test is None else preview(tuple(self.expected.arguments[test]))
+            arguments = None if test is None else preview(self.expected.arguments[test])
             failure = replace(failure, input=arguments, output=execution.output())
         self.failures.append(failure)
         if test is not None:

@@ -1,7 +1,7 @@
 """When an output counts as right."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from numbers import Number
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ class Oracle(NamedTuple):
     view: str | None = None
     """What to look at in a sample's output, from `harness.VIEWS`."""
     reference_view: str | None = None
-    also_accepts: Callable[[list[Any], Any, float], bool] | None = None
+    also_accepts: Callable[[Sequence[Any], Any, float], bool] | None = None
     """Given the original arguments, the output and the task's tolerance."""
     accepts_close: bool = True
 
@@ -67,7 +67,7 @@ def _near(got: Any, expected: Any, atol: float) -> bool:
         return False
 
 
-def _is_root(arguments: list[Any], x: Any, atol: float) -> bool:
+def _is_root(arguments: Sequence[Any], x: Any, atol: float) -> bool:
     if not isinstance(x, Number):
         return False
     # Left to right, as before Python 3.12: its compensated `sum` moves the roots.
@@ -77,13 +77,13 @@ def _is_root(arguments: list[Any], x: Any, atol: float) -> bool:
     return abs(total) <= atol
 
 
-def _is_padded_digit_distance(arguments: list[Any], output: Any, atol: float) -> bool:
+def _is_padded_digit_distance(arguments: Sequence[Any], output: Any, atol: float) -> bool:
     width = max(len(str(number)) for number in arguments)
     left, right = (str(number).zfill(width) for number in arguments)
     return bool(output == sum(abs(int(a) - int(b)) for a, b in zip(left, right, strict=True)))
 
 
-def _is_area_by_vertical_height(arguments: list[Any], output: Any, atol: float) -> bool:
+def _is_area_by_vertical_height(arguments: Sequence[Any], output: Any, atol: float) -> bool:
     edge, height = arguments
     slant = math.sqrt((edge / 2) ** 2 + height**2)
     return bool(abs(output - round(edge**2 + 2 * edge * slant)) <= atol)

@@ -6,10 +6,10 @@ process. The analysis errs towards "no", which costs only time. The sandbox neve
 """
 
 import ast
+import dis
 import marshal
-import opcode
 import warnings
-from functools import cache
+from functools import cache, lru_cache
 from importlib import import_module
 from types import CodeType, ModuleType
 from typing import Any, NamedTuple
@@ -34,21 +34,26 @@ PURE_MODULES = (
 
 _MAX_ANALYSED_CHARACTERS = 20_000
 _FILENAME = "<sample>"
-_IMPORT = opcode.opmap["IMPORT_NAME"]
+_IMPORT = dis.opmap["IMPORT_NAME"]
 _REFUSED_OPCODES = frozenset(
-    opcode.opmap[name] for name in ("STORE_ATTR", "DELETE_ATTR", "MATCH_CLASS")
+    dis.opmap[name] for name in ("STORE_ATTR", "DELETE_ATTR", "MATCH_CLASS")
 )
-_ALLOWED_PRIVATE_NAMES = frozenset(
-    {"_", "__name__", "__module__", "__qualname__", "__annotations__"}
-)
-# Ways to reach an attribute by a computed name, to run text, or to change a module's state.
-_REFLECTIVE_NAMES = """
+_ATTRIBUTE_OPCODES = ("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "IMPORT_FROM")
+_HARMLESS_DUNDERS = frozenset({"__name__", "__module__", "__qualname__", "__annotations__"})
+# Ways to reach an attribute by a computed name, to run text, or to touch the process's state.
+_REFLECTIVE_BUILTINS = """
     eval exec compile getattr setattr delattr hasattr vars dir globals locals help open breakpoint
-    id input exit quit format_map attrgetter methodcaller Formatter wraps update_wrapper register
-    singledispatch singledispatchmethod get_type_hints ForwardRef overload final Scanner
-    dataclass_transform no_type_check dispatch_table EXCLUDED_ATTRIBUTES cached_property
+    input exit quit copyright credits license
 """
-_FRAME_PREFIXES = ("_", "f_", "co_", "gi_", "cr_", "ag_", "tb_")
+_REFLECTIVE_MEMBERS = """
+    attrgetter methodcaller Formatter wraps update_wrapper register singledispatch
+    singledispatchmethod get_type_hints ForwardRef evaluate_forward_ref overload final Scanner
+    dataclass_transform no_type_check dispatch_table EXCLUDED_ATTRIBUTES cached_property
+    total_ordering runtime_checkable
+"""
+# `str.format` follows attributes, as in "{0.__doc__}".
+_REFLECTIVE_ATTRIBUTES = frozenset({"format", "format_map"})
+_INNER_PREFIXES = ("_", "f_", "co_", "gi_", "cr_", "ag_", "tb_")
 _BODIES = (ast.Module, ast.FunctionDef, ast.ClassDef)
 
 warnings.filterwarnings("ignore", module=_FILENAME)
@@ -108,26 +113,45 @@ def _is_self_contained(code: CodeType) -> bool:
     while (position := operations.find(_IMPORT, position + 1)) >= 0:
         if code.co_names[instructions[2 * position + 1]] not in PURE_MODULES:
             return False
-    names = set(code.co_names) - _ALLOWED_PRIVATE_NAMES
+    # A constant set is rebuilt on its way to the sample, perhaps in another order.
+    if frozenset in map(type, code.co_consts):
+        return False
+    if not any(_refused_global(name) or _refused_attribute(name) for name in code.co_names):
+        return True
+    # Only disassembly, which is slow, tells `re.compile` from `compile`.
+    return not any(
+        (_refused_attribute if each.opname in _ATTRIBUTE_OPCODES else _refused_global)(each.argval)
+        for each in dis.get_instructions(code)
+        if each.opcode in dis.hasname
+    )
+
+
+@lru_cache(maxsize=4096)
+def _refused_global(name: str) -> bool:
+    if name.startswith("__"):
+        return name not in _HARMLESS_DUNDERS
+    return name in _REFLECTIVE_BUILTINS.split() or name in _refused_members()
+
+
+@lru_cache(maxsize=4096)
+def _refused_attribute(name: str) -> bool:
     return (
-        names.isdisjoint(_refused_names())
-        and not any(name.startswith(_FRAME_PREFIXES) for name in names)
-        # A constant set is rebuilt on its way to the sample, perhaps in another order.
-        and frozenset not in map(type, code.co_consts)
+        name.startswith(_INNER_PREFIXES)
+        or name in _REFLECTIVE_ATTRIBUTES
+        or name in _refused_members()
     )
 
 
 @cache
-def _refused_names() -> frozenset[str]:
-    """With every other module that a pure one holds, such as `typing.sys`."""
-    reachable = {
+def _refused_members() -> frozenset[str]:
+    """Of the pure modules. Among them is every other module that they hold, as `typing.sys`."""
+    modules = {
         name
         for module in PURE_MODULES
         for name, value in vars(import_module(module)).items()
         if isinstance(value, ModuleType) and name not in PURE_MODULES
     }
-    # `str.format` follows attributes, as in "{0.__doc__}".
-    return frozenset({*reachable, *_REFLECTIVE_NAMES.split(), "format"})
+    return frozenset({*modules, *_REFLECTIVE_MEMBERS.split()})
 
 
 def _behaviour(code: CodeType) -> tuple[Any, ...]:
