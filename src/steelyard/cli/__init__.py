@@ -3,6 +3,7 @@
 Each command imports what it needs when it runs, so that the others start quickly.
 """
 
+import gc
 import signal
 import sys
 from typing import Annotated
@@ -51,6 +52,8 @@ def _interrupt(*_: object) -> None:
 
 
 def main() -> None:
+    # Imports make many objects and little garbage. Collecting as usual costs a fifth of start-up.
+    gc.set_threshold(200_000)
     for interruption in signal.SIGINT, signal.SIGTERM:
         signal.signal(interruption, _interrupt)
     try:
@@ -63,6 +66,8 @@ def main() -> None:
         _fail(f"Steelyard could not go on: {error}. {_KEPT}", 3)
     except _Interrupted:
         _fail(f"Interrupted. {_KEPT}", 3)
+    finally:
+        gc.freeze()
 
 
 _KEPT = "Finished trials are kept, and the same command finishes the rest."

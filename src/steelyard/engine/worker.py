@@ -1,5 +1,6 @@
 """A worker process: runs batches of units for its pool, until the pool hangs up."""
 
+import gc
 import os
 import socket
 import time
@@ -28,6 +29,7 @@ def serve(connection: int, lifeline_end: int) -> None:
     except Exception as error:
         fault = msgpack.encode(_fault(error))
         pool.sendall(HEADER.pack(Kind.FAULT, len(fault)) + fault)
+    gc.freeze()  # the pool is waiting for us to end
 
 
 def _run_batches(pool: socket.socket) -> None:

@@ -24,8 +24,12 @@ import marshal, os, sys
 with open(int(sys.argv[1]), "rb") as file:
     settings = marshal.load(file)
 sys.path[:] = settings["own_path"]
-from steelyard.process.zygote import serve
-serve(settings)
+try:
+    from steelyard.process.zygote import serve
+    serve(settings)
+except BaseException as error:
+    print(f"{type(error).__name__}: {error}", file=sys.stderr, flush=True)
+os._exit(1)  # an orderly exit would hand `free` the arenas that did not come from `malloc`
 """
 
 _ENVIRONMENT = {
@@ -40,6 +44,7 @@ _ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",
     # Symbols that the server has bound need not be bound again in every child.
     "LD_BIND_NOW": "1",
+    "GLIBC_TUNABLES": "glibc.malloc.trim_threshold=268435456:glibc.malloc.mmap_threshold=33554432",
 }
 _INHERITED = ("LD_LIBRARY_PATH", "PYTHONHOME", "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 _ADDR_NO_RANDOMIZE = 0x0040000

@@ -25,6 +25,7 @@ Entry = Callable[[int, int], Callable[[], None]]
 """Reads a job, given its memory and socket, and returns the untrusted part to be called."""
 
 _DESCRIPTORS_SPACE = _socket.CMSG_SPACE(DESCRIPTORS.size)
+_PYMEM_DOMAIN_RAW = 0
 _SIGKILL = 9
 _PR_SET_PDEATHSIG = 1
 _PR_SET_NO_NEW_PRIVS = 38
@@ -43,6 +44,7 @@ class _Program(ctypes.Structure):
 
 def serve(settings: dict[str, Any]) -> None:
     _check(_libc.prctl(_PR_SET_PDEATHSIG, _SIGKILL, 0, 0, 0))
+    _reuse_freed_memory()
     control = _socket.socket(fileno=settings["control"])
     harness = import_module(settings["harness"])
     for module in settings["preload"]:
@@ -74,6 +76,19 @@ def serve(settings: dict[str, Any]) -> None:
         leave(0)
     finally:
         leave(1)
+
+
+def _reuse_freed_memory() -> None:
+    """Have Python take its arenas from malloc, which keeps freed memory for the next test.
+
+    By itself it unmaps them, and a sample that makes a million objects in each test spends a
+    quarter of its time faulting them in again. The arenas that exist already are never freed: the
+    imports that follow fill them with objects that stay.
+    """
+    allocator = (ctypes.c_void_p * 5)()
+    ctypes.pythonapi.PyMem_GetAllocator(_PYMEM_DOMAIN_RAW, allocator)
+    context, malloc, _, _, free = allocator
+    ctypes.pythonapi.PyObject_SetArenaAllocator((ctypes.c_void_p * 3)(context, malloc, free))
 
 
 def _become_ordinary(import_path: list[str]) -> None:

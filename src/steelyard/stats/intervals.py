@@ -10,7 +10,7 @@ CONFIDENCE = 0.95
 SEED = 20_240_601
 
 _Z = 1.959963984540054
-_RESAMPLES = 4000
+_RESAMPLES = 10_000
 
 
 def wilson(successes: float, count: int) -> Interval:

@@ -1,6 +1,6 @@
 """Compressed files that can be computed again. Deleting the folder between runs loses only time."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 import zstandard
@@ -9,11 +9,9 @@ from steelyard.core.errors import PlatformError
 from steelyard.store.files import replacing
 from steelyard.store.locks import locked
 
-_LENGTH_BYTES = 8
-
 
 class FileCache:
-    """An entry is a series of byte strings, under a key that covers all they depend on."""
+    """An entry's key must cover all that its content depends on."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -22,30 +20,22 @@ class FileCache:
         return self._path(key).exists()
 
     def get(self, key: str) -> bytes | None:
-        try:
-            return b"".join(self.parts(key))
-        except PlatformError:
-            return None
-
-    def put(self, key: str, parts: Iterable[bytes]) -> None:
-        compress = zstandard.ZstdCompressor(level=1, write_checksum=True).compress
-        with replacing(self._path(key)) as file:
-            for part in map(compress, parts):
-                file.write(len(part).to_bytes(_LENGTH_BYTES))
-                file.write(part)
-            file.write(bytes(_LENGTH_BYTES))
-
-    def parts(self, key: str) -> Iterator[bytes]:
-        """Read an entry part by part. One that is missing or damaged raises, and is dropped."""
+        """None if it is missing. A damaged entry is dropped."""
         path = self._path(key)
-        decompress = zstandard.ZstdDecompressor().decompress
         try:
-            with open(path, "rb") as file:
-                while (length := file.read(_LENGTH_BYTES)) != bytes(_LENGTH_BYTES):
-                    yield decompress(file.read(min(int.from_bytes(length), path.stat().st_size)))
+            return zstandard.decompress(path.read_bytes())
         except (FileNotFoundError, zstandard.ZstdError):
             path.unlink(missing_ok=True)
-            raise PlatformError(f"{path} is missing or damaged. Run the command again.") from None
+            return None
+
+    def require(self, key: str) -> bytes:
+        if (content := self.get(key)) is None:
+            raise PlatformError(f"{self._path(key)} was missing or damaged. Run the command again.")
+        return content
+
+    def put(self, key: str, content: bytes) -> None:
+        with replacing(self._path(key)) as file:
+            file.write(zstandard.ZstdCompressor(level=1, write_checksum=True).compress(content))
 
     def get_or_compute(
         self, key: str, compute: Callable[[], bytes], usable: Callable[[bytes], bool]
@@ -56,7 +46,7 @@ class FileCache:
         with locked(self._path(key).with_suffix(".lock")):
             if (content := self.get(key)) is None or not usable(content):
                 content = compute()
-                self.put(key, [content])
+                self.put(key, content)
         return content
 
     def _path(self, key: str) -> Path:

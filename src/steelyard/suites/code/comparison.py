@@ -53,7 +53,7 @@ def difference(
             if oracles.equal(theirs, ours):
                 continue
             if oracle.also_accepts and oracle.also_accepts(
-                expected.arguments[test], theirs, expected.atol
+                expected.arguments(test), theirs, expected.atol
             ):
                 continue
             if atol is None:

@@ -6,6 +6,7 @@ import re
 import signal
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from hashlib import sha256
 from typing import Any, NamedTuple
 
 import msgpack
@@ -168,11 +169,13 @@ class Execution:
         self._position = self._split_from + self._splitter.tell()
         return self._frames[start : self._position]
 
-    def parts(self, most_bytes: int, allowance: Allowance, budget: Budget) -> Iterator[bytes]:
+    def parts(
+        self, digest: bytes, most_bytes: int, allowance: Allowance, budget: Budget
+    ) -> Iterator[bytes]:
         """Ask for the value whose digest was the last frame. No part may pass `most_bytes`."""
         self._receive(1, allowance, budget)
         self._answer(harness.SEND)
-        received = self._child.received
+        received, found = self._child.received, sha256()
         while True:
             self._receive(PART_LENGTH.size, allowance, budget)
             (length,) = PART_LENGTH.unpack_from(received)
@@ -182,8 +185,11 @@ class Execution:
             part = bytes(received[PART_LENGTH.size : PART_LENGTH.size + length])
             del received[: PART_LENGTH.size + length]
             if not length:
-                return
+                break
+            found.update(part)
             yield part
+        if found.digest() != digest:  # else a sample would have two guesses
+            raise Stopped("wrong_answer", "changed a value after returning it")
 
     def output(self) -> str:
         self._child.wait(0)

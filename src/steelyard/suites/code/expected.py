@@ -1,9 +1,8 @@
 """Expected outputs: computed by running a task's reference in the sandbox, and cached."""
 
 from collections.abc import Iterator
-from functools import cache, cached_property
-from hashlib import sha256
-from itertools import accumulate, chain
+from functools import cache
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +40,13 @@ _MAX_PART_BYTES = 256 << 20
 _INTERVAL_S = 0.05
 
 
-class Expected(Struct, frozen=True, dict=True):
+class LargeValue(Struct, frozen=True):
+    parts: list[str]
+    """Their keys in the cache. A task's long values often begin alike, and share those parts."""
+    largest_part_bytes: int
+
+
+class Expected(Struct, frozen=True):
     """A task's base tests or plus tests, ready to judge with."""
 
     task_id: str
@@ -54,12 +59,13 @@ class Expected(Struct, frozen=True, dict=True):
     starts: list[int]
     """Where each test's frame starts, and the last one ends."""
     times_s: list[float]
-    large: dict[int, int]
-    """For each test whose frame is a digest, the size of the value's largest part."""
+    large: dict[int, LargeValue]
+    """The tests whose frame is a digest."""
 
-    @cached_property
-    def arguments(self) -> list[tuple[Any, ...]]:
-        return list(chain.from_iterable(harness.unpacked_inputs(memoryview(self.inputs))))
+    def arguments(self, test: int) -> tuple[Any, ...]:
+        """A fresh copy, which no sample has touched."""
+        chunk: list[tuple[Any, ...]] = next(harness.unpacked_inputs(memoryview(self.inputs), test))
+        return chunk[0]
 
     def frame(self, test: int) -> bytes:
         return self.frames[self.starts[test] : self.starts[test + 1]]
@@ -105,12 +111,13 @@ class ExpectedOutputs:
     def parts(self, expected: Expected, test: int) -> Iterator[bytes]:
         """A test's expected value, as `values.encode_parts` gives it."""
         code, content = control_frame(expected.frame(test))
-        return self._home.cache.parts(content.hex()) if code else iter([content])
+        if not code:
+            return iter([content])
+        return map(self._home.cache.require, expected.large[test].parts)
 
     def _has_its_large_values(self, content: bytes) -> bool:
-        expected = self._decode(content)
-        frames = map(expected.frame, expected.large)
-        return all(control_frame(frame)[1].hex() in self._home.cache for frame in frames)
+        large = self._decode(content).large.values()
+        return all(part in self._home.cache for part in {p for value in large for p in value.parts})
 
     def _compute(self, task: Task, tests: Tests) -> bytes:
         try:
@@ -151,8 +158,7 @@ class ExpectedOutputs:
 
 
 def _weight(expected: Expected) -> int:
-    # Decoded arguments, once a failure needs them, take several times their marshalled size.
-    size = 4 * len(expected.inputs) + len(expected.frames) + 80 * len(expected.times_s)
+    size = len(expected.inputs) + len(expected.frames) + 80 * len(expected.times_s)
     return min(size, _KEPT_IN_MEMORY_BYTES // 2)
 
 
@@ -163,10 +169,10 @@ class _Recording:
         self.loaded = False
         self.frames: list[bytes] = []
         self.times_s: list[float] = []
-        self.large: dict[int, int] = {}
+        self.large: dict[int, LargeValue] = {}
         self._home = home
         self._limits = (Allowance(limit_s, limit_s), Budget(10 * limit_s))
-        self._largest_parts: dict[bytes, int] = {}
+        self._by_digest: dict[bytes, LargeValue] = {}
 
     def read(self, execution: Execution, count: int) -> None:
         self._next(execution)
@@ -174,9 +180,9 @@ class _Recording:
         for test in range(count):
             frame, code, content = self._next(execution)
             if code == harness.DIGEST:
-                if content not in self._largest_parts:
-                    self._home.cache.put(content.hex(), self._checked_parts(execution, content))
-                self.large[test] = self._largest_parts[content]
+                if content not in self._by_digest:
+                    self._by_digest[content] = self._large_value(execution, content)
+                self.large[test] = self._by_digest[content]
             self.frames.append(frame)
         while len(self.times_s) < count:
             self.times_s += decode(self._next(execution)[2])
@@ -189,12 +195,11 @@ class _Recording:
             raise Stopped(failure.kind, str(failure))
         return frame, code, content
 
-    def _checked_parts(self, execution: Execution, announced: bytes) -> Iterator[bytes]:
-        digest, largest = sha256(), 0
-        for part in execution.parts(_MAX_PART_BYTES, *self._limits):
-            digest.update(part)
+    def _large_value(self, execution: Execution, digest: bytes) -> LargeValue:
+        keys, largest = [], 0
+        for part in execution.parts(digest, _MAX_PART_BYTES, *self._limits):
+            keys.append(key := digest_bytes(part))
             largest = max(largest, len(part))
-            yield part
-        if digest.digest() != announced:
-            raise Stopped("crash", "changed a value after returning it")
-        self._largest_parts[announced] = largest
+            if key not in self._home.cache:
+                self._home.cache.put(key, part)
+        return LargeValue(keys, largest)

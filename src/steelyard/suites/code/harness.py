@@ -16,7 +16,7 @@ import os
 import struct
 import sys
 from collections.abc import Callable, Iterator
-from itertools import chain, islice
+from itertools import chain
 from time import process_time
 from types import CodeType, ModuleType
 from typing import Any
@@ -31,6 +31,8 @@ from steelyard.suites.code.values import (
     encode_quickly,
     plain,
 )
+
+__builtins__ = dict(vars(builtins))  # our own copy, whatever a sample does to the real ones
 
 FILENAME = "solution.py"
 STATE = struct.Struct("QQ")
@@ -83,9 +85,11 @@ def packed_inputs(inputs: list[list[Any]]) -> bytes:
     return b"".join(PART_LENGTH.pack(len(chunk)) + chunk for chunk in (*chunks, b""))
 
 
-def unpacked_inputs(packed: memoryview) -> Iterator[list[Any]]:
+def unpacked_inputs(packed: memoryview, first: int) -> Iterator[list[Any]]:
     while length := PART_LENGTH.unpack_from(packed)[0]:
-        yield marshal.loads(packed[PART_LENGTH.size :])
+        if first < _CHUNK_TESTS:
+            yield marshal.loads(packed[PART_LENGTH.size :])[max(first, 0) :]
+        first -= _CHUNK_TESTS
         packed = packed[PART_LENGTH.size + length :]
 
 
@@ -136,7 +140,7 @@ class _Job:
 
     def run(self) -> None:
         for first, start in self.runs:
-            inputs = islice(chain.from_iterable(self.input_chunks(start)), first, None)
+            inputs = chain.from_iterable(self.input_chunks(start, first))
             module = sys.modules["solution"] = ModuleType("solution")
             try:
                 function = self.load(module)
@@ -149,8 +153,8 @@ class _Job:
             if start != self.runs[-1][1]:
                 module.__dict__.clear()  # its memory is not the next run's to pay for
 
-    def input_chunks(self, start: int) -> Iterator[list[Any]]:
-        chunks = unpacked_inputs(self.job[-start:])
+    def input_chunks(self, start: int, first: int) -> Iterator[list[Any]]:
+        chunks = unpacked_inputs(self.job[-start:], first)
         while True:
             self.state[1] = 1
             chunk = next(chunks, None)

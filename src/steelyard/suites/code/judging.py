@@ -2,9 +2,7 @@
 
 import weakref
 from bisect import bisect_right
-from collections.abc import Iterator
 from contextlib import suppress
-from hashlib import sha256
 from types import CodeType
 
 from msgspec.structs import replace
@@ -32,6 +30,7 @@ from steelyard.suites.code.verdict import Failure, Verdict, verdict_of
 
 _LOAD_LIMIT_S = 10.0
 _LARGE_VALUE_ENCODING_S = 60.0
+_ANY_PART_BYTES = 2 << 20
 _LONGEST_INTERVAL_S = 0.01
 _SHORTEST_INTERVAL_S = 0.001
 
@@ -167,7 +166,10 @@ class _Series:
             return reported_failure(content)
         got = iter([frame])
         if code == harness.DIGEST:
-            got = self._large_value(execution, test, content, allowance)
+            # A right answer can be nine times as long: 0 takes one byte, and 0.0 takes nine.
+            large = self.expected.large.get(test)
+            most_bytes = max(10 * large.largest_part_bytes if large else 0, _ANY_PART_BYTES)
+            got = execution.parts(content, most_bytes, allowance, self._budget)
         failure = difference(
             self.expected, test, lambda: self._outputs.parts(self.expected, test), got
         )
@@ -176,22 +178,10 @@ class _Series:
                 pass
         return failure
 
-    def _large_value(
-        self, execution: Execution, test: int, announced: bytes, allowance: Allowance
-    ) -> Iterator[bytes]:
-        # A right answer can be nine times as long: 0 takes one byte, and 0.0 takes nine.
-        most_bytes = 10 * self.expected.large.get(test, harness.MAX_FRAME_BYTES)
-        digest = sha256()
-        for part in execution.parts(max(most_bytes, 2 << 20), allowance, self._budget):
-            digest.update(part)
-            yield part
-        if digest.digest() != announced:  # else a sample would have two guesses
-            raise Stopped("wrong_answer", "changed a value after returning it")
-
     def _fail(self, execution: Execution, failure: Failure, test: int | None) -> None:
         failure = replace(failure, test=test)
         if not self.failures:
-            arguments = None if test is None else preview(self.expected.arguments[test])
+            arguments = None if test is None else preview(self.expected.arguments(test))
             failure = replace(failure, input=arguments, output=execution.output())
         self.failures.append(failure)
         if test is not None:

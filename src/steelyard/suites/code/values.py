@@ -5,6 +5,7 @@ mean equal values, so most outputs are never decoded. The fork server imports th
 anything that only rare values need is imported where it is used.
 """
 
+import builtins
 import sys
 from collections import ChainMap, OrderedDict, UserDict, UserList, UserString, deque
 from collections.abc import Callable, Iterator
@@ -12,6 +13,8 @@ from types import MappingProxyType
 from typing import Any
 
 from msgpack import ExtType, Packer, unpackb
+
+__builtins__ = dict(vars(builtins))  # our own copy, whatever a sample does to the real ones
 
 PART_LENGTHS: dict[type, int] = {list: 4096, tuple: 4096, str: 1 << 20, bytes: 1 << 20}
 """A longer value is encoded in parts of this length, so that it is never held twice."""
