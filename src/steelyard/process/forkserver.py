@@ -29,7 +29,8 @@ try:
     serve(settings)
 except BaseException as error:
     print(f"{type(error).__name__}: {error}", file=sys.stderr, flush=True)
-os._exit(1)  # an orderly exit would hand `free` the arenas that did not come from `malloc`
+finally:
+    os._exit(1)  # an orderly exit would hand `free` the arenas that did not come from `malloc`
 """
 
 _ENVIRONMENT = {

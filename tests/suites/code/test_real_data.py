@@ -117,7 +117,9 @@ def test_special_rules(judges, task_id, source, passes):
 @pytest.mark.parametrize("name", FILES)
 def test_we_agree_with_evalplus(tmp_path, name):
     samples = shared(f"data/samples/{name}{FILES[name]}.jsonl.gz")
-    results = evaluate("mbpp" if "mbpp" in name else "humaneval", samples, tmp_path / "out.json")
+    dataset = "mbpp" if "mbpp" in name else "humaneval"
+    # One answer to Mbpp/599 takes 35 to 50 s of its 60: on a slow machine it sits at the limit.
+    results = evaluate(dataset, samples, tmp_path / "out.json", EVALPLUS_TIMEOUT_PER_TASK=180)
     ours = {task_id: iter(rows) for task_id, rows in results["eval"].items()}
     differing = []
     for theirs in rows_of(shared(f"data/samples/{name}.peer.jsonl")):

@@ -32,7 +32,8 @@ from steelyard.suites.code.values import (
     plain,
 )
 
-__builtins__ = dict(vars(builtins))  # our own copy, whatever a sample does to the real ones
+# Our own copy, whatever a sample does to the real ones.
+globals()["__builtins__"] = dict(vars(builtins))
 
 FILENAME = "solution.py"
 STATE = struct.Struct("QQ")

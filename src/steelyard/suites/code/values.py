@@ -14,7 +14,8 @@ from typing import Any
 
 from msgpack import ExtType, Packer, unpackb
 
-__builtins__ = dict(vars(builtins))  # our own copy, whatever a sample does to the real ones
+# Our own copy, whatever a sample does to the real ones.
+globals()["__builtins__"] = dict(vars(builtins))
 
 PART_LENGTHS: dict[type, int] = {list: 4096, tuple: 4096, str: 1 << 20, bytes: 1 << 20}
 """A longer value is encoded in parts of this length, so that it is never held twice."""
