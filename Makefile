@@ -39,3 +39,4 @@ lint: setup
 
 benchmark: setup .tools/evalplus/bin/evalplus.evaluate
 	$(BIN)/python benchmarks/judge.py --peer .tools/evalplus/bin/evalplus.evaluate
+	$(BIN)/python benchmarks/judge_costs.py

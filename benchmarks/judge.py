@@ -9,7 +9,7 @@ from statistics import geometric_mean
 from typing import NamedTuple
 
 import floor
-from measuring import STEELYARD, WORKERS, Timing, print_machine, print_table, timed
+from measuring import STEELYARD, WORKERS, Timing, print_machine, print_table, timed, write_rows
 from sample_files import DATASETS, FILES, OVERRIDES, rows_of
 
 
@@ -22,11 +22,6 @@ class Measured(NamedTuple):
     again: Timing
     floor: Timing
     disagreements: list
-
-
-def write_rows(path, rows):
-    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
-    return path
 
 
 def measure(file, peer, folder):

@@ -1,5 +1,6 @@
 """Times whole commands, and prints results as Markdown tables."""
 
+import json
 import os
 import subprocess
 import sys
@@ -44,6 +45,11 @@ def timed(command, environment=None):
             log.seek(0)
             sys.exit(f"{command} ended with {status}:\n{log.read().decode()[-2000:]}")
     return timing
+
+
+def write_rows(path, rows):
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
 
 
 def print_machine():

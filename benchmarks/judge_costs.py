@@ -1,0 +1,126 @@
+"""What the judge itself costs: time for each sample, memory and disk."""
+
+import contextlib
+import json
+import marshal
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+import floor
+import psutil
+from measuring import STEELYARD, WORKERS, print_machine, print_table, write_rows
+from sample_files import DATASETS, FILES, OVERRIDES, rows_of
+
+from steelyard import Judge
+from steelyard.suites.code.arguments import restored
+
+ROUNDS = 7
+QUICK_S = 0.005
+MANY_SAMPLES = 50_000
+
+BARE_FORK = """
+import os, time
+start = time.perf_counter()
+for _ in range(500):
+    os.waitpid(os.fork() or os._exit(0), 0)
+print((time.perf_counter() - start) / 500)
+"""
+
+
+def seconds(function, *arguments):
+    start = time.perf_counter()
+    function(*arguments)
+    return time.perf_counter() - start
+
+
+def quick_programs(dataset):
+    """The reference solutions that take under 5 ms, with all that it takes to run each here."""
+    quick = {}
+    for task in rows_of(DATASETS[dataset]):
+        if task["task_id"] in ("Mbpp/255", "Mbpp/599"):  # too slow even to try
+            continue
+        source = task["prompt"] + task["canonical_solution"]
+        inputs = [restored(task["task_id"], list(task[f"{t}_input"])) for t in ("base", "plus")]
+        packed = marshal.dumps((source, task["entry_point"], [(each, False) for each in inputs]))
+        if seconds(floor.run_sample, packed) < QUICK_S:
+            quick[task["task_id"]] = (source, packed)
+    return quick
+
+
+def distinct(source, number):
+    return f"{source}\nserial_number = {number}\n"
+
+
+def overhead_rows(dataset):
+    quick = quick_programs(dataset)
+    for workers in 1, WORKERS:
+        rounds = []
+        with Judge(dataset, workers=workers) as judge:
+            for number in range(1 + ROUNDS):  # the first warms up
+                pairs = [(task, distinct(source, number)) for task, (source, _) in quick.items()]
+                fork_s = float(subprocess.check_output([sys.executable, "-c", BARE_FORK]))
+                own_s = sum(seconds(floor.run_sample, packed) for _, packed in quick.values())
+                overhead_s = (seconds(judge.judge_many, pairs) - own_s / workers) / len(pairs)
+                rounds.append((own_s / len(pairs), overhead_s, fork_s, overhead_s / fork_s))
+        *times_s, ratio = map(median, zip(*rounds[1:], strict=True))
+        milliseconds = [f"{time_s * 1000:.2f}" for time_s in times_s]
+        yield [f"{dataset}, {len(quick)} tasks", workers, *milliseconds, f"{ratio:.1f}x"]
+
+
+def own_processes(command):
+    """The command, its workers and their fork servers. The servers' children are the samples."""
+    workers = command.children()
+    return [command, *workers, *(server for worker in workers for server in worker.children())]
+
+
+def peak_memory(dataset, samples, folder):
+    flags = ["--dataset", dataset, "--samples", samples, "--parallel", str(WORKERS)]
+    flags += ["--output-file", folder / "results.json"]
+    peak, start = 0, time.perf_counter()
+    with psutil.Popen([STEELYARD, "code", "evaluate", *flags], stdout=subprocess.DEVNULL) as run:
+        while run.poll() is None:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                peak = max(peak, sum(each.memory_info().rss for each in own_processes(run)))
+            time.sleep(0.05)
+    assert run.returncode == 0
+    judged = json.loads((folder / "results.json").read_text())["eval"].values()
+    return [f"{sum(map(len, judged)):,}", f"{peak / 1e6:.0f}", f"{time.perf_counter() - start:.0f}"]
+
+
+def many_samples(folder):
+    quick = [(task, source) for task, (source, _) in quick_programs("mbpp").items()]
+    chosen = (quick[number % len(quick)] for number in range(MANY_SAMPLES))
+    # Every third fails, so that reasons are held too.
+    rows = (
+        {"task_id": task, "solution": distinct(source, n) + ("" if n % 3 else "raise ValueError")}
+        for n, (task, source) in enumerate(chosen)
+    )
+    return write_rows(folder / "many.jsonl", rows)
+
+
+def megabytes_on_disk(folder):
+    return sum(path.stat().st_blocks * 512 for path in folder.rglob("*")) / 1e6
+
+
+def main():
+    print_machine()
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        os.environ.update(OVERRIDES, STEELYARD_HOME=str(folder / "home"))
+        memory = [[f.name, *peak_memory(f.dataset, f.path, folder)] for f in FILES[:2]]
+        print(f"The whole store after both datasets: {megabytes_on_disk(folder / 'home'):.0f} MB\n")
+        memory.append(["distinct, on mbpp", *peak_memory("mbpp", many_samples(folder), folder)])
+        print_table(["File", "Samples", "Peak MB", "Seconds"], memory)
+        print_table(
+            ["Samples", "Workers", "Own ms", "Overhead ms", "Bare fork ms", "Overhead in forks"],
+            [row for dataset in DATASETS for row in overhead_rows(dataset)],
+        )
+
+
+if __name__ == "__main__":
+    main()
