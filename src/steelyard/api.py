@@ -5,8 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 from steelyard.core.benchmark import Benchmark
 from steelyard.core.evaluation import Evaluation
-from steelyard.engine import evaluating
-from steelyard.store.database import Database
 from steelyard.store.home import Home
 
 if TYPE_CHECKING:
@@ -24,6 +22,9 @@ def evaluate(
 
     A candidate's failure is scored. Any other raises `IncompleteError`.
     """
+    from steelyard.engine import evaluating
+    from steelyard.store.database import Database
+
     options = evaluating.RunOptions(repeats=repeats, workers=workers)
     with Database(Home()) as database:
         return evaluating.evaluate(database, benchmark, candidate, options).stored.evaluation

@@ -50,6 +50,7 @@ def evaluate(
     as_json: JsonFlag = False,
 ) -> None:
     """Judge samples on HumanEval+, MBPP+ or your own tasks, and print pass@k."""
+    _start_workers(parallel)
     from steelyard import api
     from steelyard.suites.code.evaluate import CodeRequest
     from steelyard.suites.code.report import code_report
@@ -74,6 +75,15 @@ def evaluate(
     with progress_bar("Judging") as show_progress:
         result = api.evaluate_code(request, show_progress)
     show(code_report(result), as_json=as_json)
+
+
+def _start_workers(count: int | None) -> None:
+    """With the judge imported, and before the database is."""
+    import steelyard.engine.scoring
+    import steelyard.suites.code.benchmark  # noqa: F401
+    from steelyard.engine.pool import fork_spares
+
+    fork_spares(count)
 
 
 def _ks(given: list[str]) -> list[int]:

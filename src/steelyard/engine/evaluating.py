@@ -84,7 +84,7 @@ def evaluate(
     if recorded and (purity := purity_of(plan)):
         names = (benchmark.name, recorded.name)
         content_key = digest_json(names, plan.benchmark.digest, recorded.digest, purity.scope)
-    with _pool(database, plan, options) as pool:
+    with _pool(plan, options) as pool:
         if content_key and (finished := _take_up(database, pool, content_key, options)):
             return finished
         evaluation_id = str(uuid.uuid4())
@@ -93,10 +93,10 @@ def evaluate(
             return _finish(database, pool, stored, options)
 
 
-def _pool(database: Database, plan: Plan, options: RunOptions) -> Pool:
+def _pool(plan: Plan, options: RunOptions) -> Pool:
     programs = filter(None, (plan.candidate, plan.benchmark.evaluator))
     alone = any(program.needs.exclusive for program in programs)
-    return Pool(1 if alone else options.workers, {"STEELYARD_HOME": str(database.home.folder)})
+    return Pool(1 if alone else options.workers)
 
 
 def _take_up(

@@ -1,32 +1,23 @@
 """A pool of worker processes on this machine, which threads may share."""
 
-import json
 import os
 import signal
 import socket
-import subprocess
 import sys
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable
 from contextlib import suppress
 
 from msgspec import msgpack
 
 from steelyard.core.errors import InputError, PlatformError
+from steelyard.engine.starting import Process, forked, spawned
 from steelyard.engine.wire import HEADER, Batch, Job, Kind
 from steelyard.process.machine import usable_cores
 
 MAX_WORKERS = 1024
 
-# A fresh interpreter, not a fork: the caller may hold threads, a GPU or a great deal of memory.
-_BOOTSTRAP = """\
-import json, sys
-connection, lifeline, sys.path[:] = json.loads(sys.argv.pop())
-from steelyard.engine.worker import serve
-serve(connection, lifeline)
-"""
-_PACKAGE_ROOT = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
 _EXIT_GRACE_S = 3.0
 _READ_BYTES = 1 << 18
 
@@ -34,22 +25,13 @@ _READ_BYTES = 1 << 18
 class Worker:
     """It leads a process group, which dies when we kill it, or when this process ends."""
 
-    def __init__(self, environment: Mapping[str, str]) -> None:
+    def __init__(self, start: Callable[[int, int], Process]) -> None:
         self.job: Job | None = None
         self.socket, theirs = socket.socketpair()
         their_lifeline, self._lifeline = os.pipe()
         self._received = bytearray()
-        path = [*map(os.path.abspath, sys.path), _PACKAGE_ROOT]
-        arguments = json.dumps([theirs.fileno(), their_lifeline, path])
         try:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-u", "-c", _BOOTSTRAP, arguments],
-                stdin=subprocess.DEVNULL,
-                stdout=2,  # what users' programs print must not mix with results
-                pass_fds=(theirs.fileno(), their_lifeline),
-                start_new_session=True,
-                env={**os.environ, **environment},
-            )
+            self._process = start(theirs.fileno(), their_lifeline)
         except OSError as error:
             self._close()
             raise PlatformError(f"A worker could not be started: {error}.") from None
@@ -105,15 +87,31 @@ class Worker:
         os.close(self._lifeline)
 
 
+_spares: list[Worker] = []
+
+
+def fork_spares(count: int | None) -> None:
+    """Fork workers for the next pool, which saves each of them a start-up.
+
+    Only for a process that has no thread, no open database, and none of the user's code yet.
+    """
+    if sys.platform == "linux":
+        _spares.extend(Worker(forked) for _ in range(_checked_size(count)))
+
+
+def _checked_size(size: int | None) -> int:
+    if size is not None and not 1 <= size <= MAX_WORKERS:
+        raise InputError(f"The number of workers is {size}. Give 1 to {MAX_WORKERS}.")
+    return size or usable_cores()
+
+
 class Pool:
     """Workers start when first needed and stay warm. A dead one is replaced."""
 
-    def __init__(self, size: int | None, environment: Mapping[str, str] | None = None) -> None:
-        self.size = usable_cores() if size is None else size
-        if not 1 <= self.size <= MAX_WORKERS:
-            raise InputError(f"The number of workers is {size}. Give 1 to {MAX_WORKERS}.")
-        self._environment = environment or {}
-        self._idle: list[Worker] = []
+    def __init__(self, size: int | None) -> None:
+        self.size = _checked_size(size)
+        self._idle = _spares[:]
+        _spares.clear()
         self._busy: set[Worker] = set()
         self._waiting = 0
         self._closed = False
@@ -137,7 +135,7 @@ class Pool:
                 return None
             while self._idle and not self._idle[-1].alive:
                 self._idle.pop().kill()
-            worker = self._idle.pop() if self._idle else Worker(self._environment)
+            worker = self._idle.pop() if self._idle else Worker(spawned)
             self._busy.add(worker)
             return worker
 
