@@ -46,13 +46,13 @@ ATTEMPTS = {
     "signal a process": "os.kill({bystander}, signal.SIGCONT)",
     "signal its parent": "os.kill(os.getppid(), 0)",
     "signal through a pipe": "fcntl.fcntl(os.pipe()[0], fcntl.F_SETOWN, {bystander})",
-    "open a process": "os.pidfd_open({bystander})",
+    "open a process": "libc('syscall', 434, {bystander}, 0)  # pidfd_open",
     "limit another process": "resource.prlimit({bystander}, resource.RLIMIT_CORE, (0, 0))",
     "read memory across processes": "libc('process_vm_readv', os.getpid(), 0, 0, 0, 0, 0)",
     "fork": "os.waitpid(os.fork() or os._exit(0), 0)",
     "run a program": "subprocess.run([sys.executable, '-V'], check=True)",
     "outlive its parent": "libc('prctl', 1, 0, 0, 0, 0)",
-    "keep memory in a file": "os.memfd_create('hoard')",
+    "keep memory in a file": "libc('memfd_create', b'hoard', 0)",
 }
 SANDBOX_ONLY = {
     "trace a process": "libc('ptrace', 0x4206, {bystander}, 0, 0)",

@@ -24,7 +24,6 @@ FORMS = {
     "array": json.dumps(ROWS).encode(),
     "indented array": json.dumps(ROWS, indent=2).encode(),
     "indented objects": "\n".join(json.dumps(row, indent=2) for row in ROWS).encode(),
-    "other letter case": LINES.replace('"id"', '"ID "').encode(),
 }
 
 

@@ -1,5 +1,6 @@
 """`steelyard code`: score programs that a model wrote."""
 
+import os
 import re
 from enum import StrEnum
 from pathlib import Path
@@ -60,7 +61,7 @@ def evaluate(
     limits = Limits(min_time_limit_s=min_time_limit, gt_time_limit_factor=gt_time_limit_factor)
     request = CodeRequest(
         dataset=DatasetChoice(dataset, mini, noextreme, version),
-        samples=samples.expanduser(),
+        samples=Path(os.path.expanduser(samples)),
         settings=JudgeSettings(
             limits=limits,
             base_only=base_only,
@@ -70,7 +71,7 @@ def evaluate(
         ks=_ks(k) if k else DEFAULT_KS,
         workers=parallel,
         refresh=i_just_wanna_run,
-        output_file=output_file and output_file.expanduser(),
+        output_file=output_file and Path(os.path.expanduser(output_file)),
     )
     with progress_bar("Judging") as show_progress:
         result = api.evaluate_code(request, show_progress)

@@ -15,6 +15,7 @@ from steelyard.core.errors import PlatformError
 from steelyard.process import sandbox as caps
 from steelyard.process.child import Child, next_reply
 from steelyard.process.interpreter import import_path
+from steelyard.process.memory_file import memory_file
 from steelyard.process.sandbox import Sandbox
 from steelyard.process.scratch import Scratch
 from steelyard.process.zygote import DESCRIPTORS
@@ -76,8 +77,8 @@ class ForkServer:
             if self._confined:
                 settings |= self._confinement(sandbox, passed)
             self._process = self._spawn(settings)
-        assert self._process.stderr
-        with self._process.stderr as errors:
+        assert self._process.stdout
+        with self._process.stdout as errors:
             first = next_reply(self._control)
             self._waiting_child = first and first.next_child
             if first is None:
@@ -142,15 +143,16 @@ class ForkServer:
     def _spawn(self, settings: dict[str, Any]) -> "subprocess.Popen[bytes]":
         scratch = str(self._scratch.path)
         inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
-        with open(os.memfd_create("settings"), "w+b", buffering=0) as file, _fixed_addresses():
+        with open(memory_file(), "w+b", buffering=0) as file, _fixed_addresses():
             file.write(marshal.dumps(settings))
             file.seek(0)
             descriptors = (file.fileno(), settings["control"], settings["ruleset"])
             return subprocess.Popen(
                 [sys.executable, "-S", "-s", "-P", "-c", _BOOTSTRAP, str(file.fileno())],
                 stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.PIPE,
+                # Pipes, as a child's will be: Python notes at start-up whether they can seek.
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
                 cwd=scratch,
                 env={**_ENVIRONMENT, **inherited, "HOME": scratch, "TMPDIR": scratch},
                 pass_fds=[descriptor for descriptor in descriptors if descriptor is not None],

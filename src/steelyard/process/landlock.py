@@ -18,6 +18,7 @@ _SYSTEM = (
     "/usr/local/lib",
     "/nix/store",
     "/etc/ld.so.cache",
+    "/etc/mime.types",
     "/usr/share/zoneinfo",
     "/dev/urandom",
     "/dev/zero",

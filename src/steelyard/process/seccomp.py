@@ -68,8 +68,8 @@ def server_program() -> bytes:
         allow(name, _bits(flags, os.O_ACCMODE, os.O_RDWR))
     # asyncio needs a pair. Only a stream pair cannot be pointed at another address.
     allow("socketpair", _int(0, socket.AF_UNIX), _bits(1, 0xF, socket.SOCK_STREAM))
-    # Not F_SETOWN, which sends signals, nor locks and leases, which stall other processes.
-    for command in "DUPFD", "DUPFD_CLOEXEC", "GETFD", "SETFD", "GETFL", "SETFL":
+    # Not F_SETOWN, which sends signals, nor leases, which stall other processes.
+    for command in "DUPFD", "DUPFD_CLOEXEC", "GETFD", "SETFD", "GETFL", "SETFL", "GETLK", "SETLK":
         allow("fcntl", _int(1, getattr(fcntl, f"F_{command}")))
     for request in "FIOCLEX", "FIONCLEX", "FIONBIO", "FIONREAD", "TCGETS", "TIOCGWINSZ":
         allow("ioctl", _int(1, getattr(termios, request)))

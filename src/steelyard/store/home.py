@@ -13,7 +13,7 @@ class Home:
 
     def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
         folder = folder or os.environ.get("STEELYARD_HOME") or _platform_folder()
-        self.folder = Path(folder).expanduser().absolute()
+        self.folder = Path(os.path.expanduser(folder)).absolute()
         try:
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:

@@ -22,10 +22,15 @@ _decoder = json.JSONDecoder()
 
 
 class Row(NamedTuple):
-    """Field names are trimmed and in lower case."""
-
     place: str
     fields: dict[str, Any]
+
+    def get(self, name: str, default: Any = None) -> Any:
+        """The field of that name or, failing that, of that name in another letter case."""
+        if name in self.fields:
+            return self.fields[name]
+        alike = (value for key, value in self.fields.items() if key.strip().lower() == name)
+        return next(alike, default)
 
     def error(self, cause: str) -> InputError:
         return InputError(f"{self.place}: {cause}")
@@ -116,7 +121,7 @@ class _Scanner:
             raise self._too_long()
         if not self._buffer.isascii() and _UNDECODED_BYTE.search(self._buffer, self._position, end):
             raise self._error("the text is not UTF-8. Save the file as UTF-8.")
-        row = Row(self._place(), {name.strip().lower(): value for name, value in fields.items()})
+        row = Row(self._place(), fields)
         self._advance(end)
         return row
 

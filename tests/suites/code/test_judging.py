@@ -13,6 +13,7 @@ TASKS = [
     task("echo", "return x", base=[0], plus=[]),
     task("mixed", "return x", base=[0.5, 10**9], plus=[[0.25, 0.5], [1, 0.5]]),
     task("loose", "return x", base=[[[1.0, 2]]], plus=[], atol=0.01),
+    task("loose dict", "return x", base=[{"a": 1.0}], plus=[], atol=0.01),
     task("nan", "return [float('nan'), x]", base=[1], plus=[]),
     task("long", "return list(range(x))", base=[3], plus=[20_000, 4, 30_000]),
     task("long floats", "return [n / 3 for n in range(x)]", base=[20_000], plus=[]),
@@ -56,6 +57,14 @@ def judge(tasks):
         ("double", "import inspect\nassert 'here' in inspect.getsource(f)\nreturn 2 * x"),
         ("double", "assert __name__ != '__main__' and hash('a') == hash('a')\nreturn 2 * x"),
         ("echo", "return False"),
+        ("echo", "import sys\nsys.stdout.reconfigure(encoding='latin-1')\nreturn x"),
+        ("echo", "import multiprocessing.dummy as d\nreturn d.Pool(2).map(abs, [x])[0]"),
+        ("echo", "import sqlite3\nsqlite3.connect('db').execute('create table t (a)')\nreturn x"),
+        ("echo", "import mimetypes\nmimetypes.guess_type('a.txt')\nreturn x"),
+        ("echo", "from scipy import stats\nreturn x"),
+        ("echo", "return len('ab'[1:2][x:0]) + (0x" + "f" * 5000 + " & 0)"),
+        ("long", "import collections\nreturn type('L', (collections.UserList,), {})(range(x))"),
+        ("loose dict", "return {'a': 1.005}"),
         ("mixed", "return x + 1e-7 if x == 0.5 else x"),
         ("mixed", "return [0.25 + 1e-7, 0.5] if x == [0.25, 0.5] else x"),
         ("loose", "return [[1.005, 2.005]]"),
@@ -67,6 +76,7 @@ def judge(tasks):
         ("long text", "return type('Text', (str,), {})('ab' * x)"),
         ("many", "return 'y' * 3000 + str(x)"),
     ],
+    ids=lambda value: value[-40:],
 )
 def test_a_right_answer_passes(judge, task_id, body):
     assert judge.judge(task_id, program(body)).failure is None
@@ -90,6 +100,8 @@ def test_a_right_answer_passes(judge, task_id, body):
         ("mixed", "return float('inf') if x == 0.5 else x"),
         ("loose", "return [[1.02, 2]]"),
         ("loose", "return [[1.0]]"),
+        ("loose dict", "return {'a': 1.02}"),
+        ("loose dict", "return {'a': 1.0, 'b': 1.0}"),
         ("long", "return [n if n != 29_999 else 0 for n in range(x)]"),
         ("long", "return list(range(min(x, 8192)))"),
         ("long", "return tuple(range(x)) if x > 9 else list(range(x))"),
@@ -107,6 +119,8 @@ def test_a_wrong_answer_fails(judge, task_id, body):
     [
         (None, "empty", None, "no code"),
         (" \n", "empty", None, "no code"),
+        ("# I cannot solve this", "missing_entry_point", None, "does not define f"),
+        ("from the " * 100_000, "syntax_error", 1, "SyntaxError"),
         ("x = 1\ndef f(:\n", "syntax_error", 2, "SyntaxError"),
         ("\0", "syntax_error", None, "null bytes"),
         ("(" * 100_000, "syntax_error", 1, "nested"),

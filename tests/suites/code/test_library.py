@@ -2,6 +2,7 @@ import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import psutil
 import pytest
 from support.commands import descendants, still_running, wait_until, write_rows
@@ -106,6 +107,12 @@ def test_closing_ends_a_call_in_another_thread(tasks):
 def test_a_bad_pair_raises(tasks, pair, message):
     with Judge(tasks) as judge, pytest.raises(InputError, match=message):
         judge.judge_many([(7, numbered(0)), pair])
+
+
+def test_ids_may_come_from_arrays(tasks):
+    with Judge(tasks) as judge:
+        assert judge.judge(np.int64(7), numbered(0)).passed
+        assert judge.judge(np.str_("Task/7"), np.str_(numbered(2))).passed
 
 
 def test_an_empty_batch_has_no_verdicts(tasks):

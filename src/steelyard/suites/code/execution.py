@@ -15,6 +15,7 @@ import msgspec
 from steelyard.core.wording import printable
 from steelyard.process.child import Child
 from steelyard.process.forkserver import ForkServer
+from steelyard.process.memory_file import memory_file
 from steelyard.process.sandbox import Sandbox
 from steelyard.process.watch import Allowance, Budget, Overrun, Watch
 from steelyard.suites.code import harness
@@ -23,7 +24,8 @@ from steelyard.suites.code.shape import PURE_MODULES
 from steelyard.suites.code.values import NotPlain, decode
 from steelyard.suites.code.verdict import Failure, FailureKind
 
-_EARLY_IMPORTS = re.compile(r"\b(?:import|from)\s[^\n]*?\b(numpy|scipy|sympy|pandas)\b")
+_SLOW_PACKAGES = re.compile(r"\b(numpy|scipy|sympy|pandas)\b(?:(?:\.| import )(\w{1,40}))?")
+_MOST_EARLY_IMPORTS = 40
 _LEAST_MEMORY_TO_PRELOAD_NUMPY = 1 << 30
 _EXTENSION_MARKS = frozenset(b"\xc7\xc8\xc9\xd4\xd5\xd6\xd7\xd8")
 _KIND_OF_OVERRUN: dict[str, FailureKind] = {
@@ -83,7 +85,7 @@ class Launcher:
         program = job.code or job.source
         head = (program, job.entry_point, job.view, imports, job.keep_going, job.timed, places)
         server = self._server(sandbox, "numpy" in imports)
-        memory = os.memfd_create("job")
+        memory = memory_file()
         try:
             os.pwrite(memory, STATE.pack(STATE.size, 0), 0)
             os.pwritev(memory, [marshal.dumps(head), *(run.inputs for run in runs)], WINDOW_END)
@@ -108,7 +110,11 @@ class Launcher:
 
 
 def _early_imports(source: str) -> list[str]:
-    imports = sorted(set(_EARLY_IMPORTS.findall(source)))
+    found = sorted(set(_SLOW_PACKAGES.findall(source)))[:_MOST_EARLY_IMPORTS]
+    imports = sorted({package for package, _ in found})
+    imports += [f"{package}.{member}" for package, member in found if member]
+    if "multiprocessing" in source:
+        imports.append("multiprocessing")
     if "random" in source:
         imports += ["random", "numpy.random"] if "numpy" in imports else ["random"]
     return imports

@@ -275,13 +275,17 @@ class _Job:
 
 
 def _import_early(name: str) -> None:
-    """Keep a slow import out of the first test's time, and make chance repeatable."""
+    """Keep a slow import out of the first test's time, and fit a module to the sandbox."""
     try:
         __import__(name)
     except Exception:
         return
-    if name.endswith("random"):
+    if name in ("random", "numpy.random"):
         sys.modules[name].seed(0)
+    elif name == "multiprocessing":
+        # Its thread pool takes locks from /dev/shm. In a lone process a thread's lock is as good.
+        lock = __import__("threading").Lock
+        sys.modules[name].context.BaseContext.Lock = staticmethod(lock)
 
 
 def _viewed(function: Any, view: Callable[[Any], Any]) -> Any:

@@ -55,6 +55,8 @@ def _near(got: Any, expected: Any, atol: float) -> bool:
             and len(got) == len(expected)
             and all(_near(ours, theirs, atol) for ours, theirs in zip(got, expected, strict=True))
         )
+    if isinstance(expected, dict) and isinstance(got, dict) and got.keys() == expected.keys():
+        return all(_near(got[key], expected[key], atol) for key in got)
     if equal(got, expected):
         return True
     if not isinstance(got, int | float | complex) or not isinstance(

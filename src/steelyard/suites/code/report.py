@@ -24,6 +24,7 @@ def code_report(result: CodeEvaluation) -> Report:
             [Figure(k, value, scores["intervals"][tests][k]) for k, value in figures.items()],
         )
         for tests, figures in scores["pass_at_k"].items()
+        if figures
     ]
     return Report(
         sections, list(_warnings(result)), list(_notes(result)), _document(result, scores)

@@ -17,6 +17,7 @@ from steelyard.suites.code.releases import FAMILIES
 from steelyard.suites.code.settings import MAX_SAMPLE_CHARACTERS
 from steelyard.suites.code.tasks import TaskHead, TaskSet, id_text, spelling
 
+_TEXT_FIELDS = ["solution", "completion"]
 _MAX_FILE_BYTES = 4 * MAX_SAMPLE_CHARACTERS
 
 
@@ -93,16 +94,17 @@ def check_size(text: str) -> None:
 
 
 def _sample(row: Row) -> _Sample:
-    task_id = id_text(row.fields.get("task_id"))
+    task_id = id_text(row.get("task_id"))
     if not task_id:
         raise row.error("the row has no `task_id`. Give one, such as HumanEval/0.")
-    present = [name for name in ("solution", "completion") if name in row.fields]
+    names = [name for name in _TEXT_FIELDS if name in row.fields] or _TEXT_FIELDS
+    present = {name: value for name in names if (value := row.get(name, ...)) is not ...}
     if not present:
         found = listed([printable(shortened(name, 40)) for name in row.fields])
         raise row.error(f"the row has no `solution` or `completion`, only {found}. Add one.")
-    # A table that mixes both kinds of row is exported with null in the other column.
-    name = next((name for name in present if row.fields[name] is not None), present[0])
-    text = "" if row.fields[name] is None else row.fields[name]
+    # A table that mixes both kinds of row is exported with null, or NaN, in the other column.
+    given = ((name, text) for name, text in present.items() if text is not None and text == text)
+    name, text = next(given, ("solution", ""))
     if not isinstance(text, str):
         raise row.error(f"`{name}` must be text or null. Give each sample a row of its own.")
     return _Sample(row.place, task_id, text, name == "completion" and bool(text.strip()))

@@ -7,8 +7,8 @@ process. The analysis errs towards "no", which costs only time. The sandbox neve
 
 import ast
 import dis
-import marshal
 import warnings
+from contextlib import suppress
 from functools import cache, lru_cache
 from importlib import import_module
 from types import CodeType, ModuleType
@@ -67,10 +67,13 @@ class Shape(NamedTuple):
 
 
 def shape_of(source: str) -> Shape:
-    code = _compiled(source) if len(source) <= _MAX_ANALYSED_CHARACTERS else None
-    if code is None or not all(map(_is_self_contained, code_objects(code))):
-        return Shape(digest_bytes(b"text" + source.encode(errors="surrogatepass")), None)
-    return Shape(digest_bytes(marshal.dumps(_behaviour(code), 2)), code)
+    if source.strip() and len(source) <= _MAX_ANALYSED_CHARACTERS:
+        # What is wrong with a program is for its own process to find.
+        with suppress(SyntaxError, ValueError, RecursionError, MemoryError, OverflowError):
+            code = _compiled(source)
+            if all(map(_is_self_contained, code_objects(code))):
+                return Shape(digest_bytes(ascii(_behaviour(code)).encode()), code)
+    return Shape(digest_bytes(b"text" + source.encode(errors="surrogatepass")), None)
 
 
 def line_at(code: CodeType, site: tuple[int, int]) -> int | None:
@@ -83,15 +86,12 @@ def line_at(code: CodeType, site: tuple[int, int]) -> int | None:
     return None
 
 
-def _compiled(source: str) -> CodeType | None:
-    try:
-        program: Any = source
-        if '"""' in source or "'''" in source:
-            program = ast.parse(source, _FILENAME)
-            _drop_docstrings(program)
-        code: CodeType = compile(program, _FILENAME, "exec", dont_inherit=True, optimize=0)
-    except (SyntaxError, ValueError, RecursionError, MemoryError, OverflowError):
-        return None
+def _compiled(source: str) -> CodeType:
+    program: Any = source
+    if '"""' in source or "'''" in source:
+        program = ast.parse(source, _FILENAME)
+        _drop_docstrings(program)
+    code: CodeType = compile(program, _FILENAME, "exec", dont_inherit=True, optimize=0)
     return code
 
 

@@ -6,6 +6,7 @@ import math
 import os
 import re
 from functools import cached_property
+from numbers import Integral
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -103,7 +104,8 @@ class TaskSet(Struct, frozen=True, dict=True):
 def id_text(task_id: object) -> str | None:
     if isinstance(task_id, float) and task_id.is_integer():  # as pandas saves a column of numbers
         task_id = int(task_id)
-    return str(task_id).strip() if type(task_id) in (str, int) else None
+    usable = isinstance(task_id, str | Integral) and not isinstance(task_id, bool)
+    return str(task_id).strip() if usable else None
 
 
 def spelling(task_id: str) -> tuple[str, int | None]:
@@ -123,7 +125,7 @@ def open_tasks(choice: DatasetChoice, home: Home) -> TaskSet:
         override = os.environ.get(family.override_variable)
         if not override:
             return _read(releases.downloaded(release, home), name, home)
-        if not (path := Path(override).expanduser()).is_file():
+        if not (path := Path(os.path.expanduser(override))).is_file():
             raise InputError(f"{family.override_variable} names {override}, which is not a file.")
         task_set = _read(path, name, home)
         if choice.names_a_release and task_set.release != release.name:
@@ -132,7 +134,7 @@ def open_tasks(choice: DatasetChoice, home: Home) -> TaskSet:
             )
             return replace(task_set, note=note)
         return task_set
-    path = Path(dataset).expanduser()
+    path = Path(os.path.expanduser(dataset))
     if not path.is_file():
         raise InputError(
             f"The dataset {dataset!r} is not humaneval, mbpp or a file of tasks. "
@@ -190,13 +192,13 @@ def _store(path: Path, home: Home) -> list[TaskHead]:
 
 def _task(row: Row) -> Task:
     def text(name: str, default: str | None = None) -> str:
-        value = row.fields.get(name)
+        value = row.get(name)
         value = default if value is None else value
         if not isinstance(value, str):
             raise row.error(f"a task needs `{name}`, as text.")
         return value
 
-    task_id = id_text(row.fields.get("task_id"))
+    task_id = id_text(row.get("task_id"))
     if not task_id or not task_id.isprintable():
         raise row.error("a task needs a `task_id`, as a line of text or a whole number.")
     entry_point = text("entry_point").strip()
@@ -214,7 +216,7 @@ def _task(row: Row) -> Task:
 
 
 def _inputs(row: Row, name: str) -> list[list[Any]]:
-    inputs = row.fields.get(name) or []
+    inputs = row.get(name) or []
     if type(inputs) is not list or not all(type(arguments) is list for arguments in inputs):
         raise row.error(f"`{name}` must be a list of argument lists, such as [[1, 2], [3, 4]].")
     check_nesting(row, inputs)
@@ -223,7 +225,7 @@ def _inputs(row: Row, name: str) -> list[list[Any]]:
 
 def _atol(row: Row) -> float:
     try:
-        atol = float(row.fields.get("atol") or 0)
+        atol = float(row.get("atol") or 0)
     except (TypeError, ValueError, OverflowError):
         atol = math.nan
     if not 0 <= atol < math.inf:

@@ -46,8 +46,8 @@ _BASES: dict[type, Callable[[Any], Any]] = {
 _WRAPPERS: dict[type, Callable[[Any], Any]] = {
     **dict.fromkeys(_SET_VIEWS, set),
     **dict.fromkeys((ChainMap, UserDict, MappingProxyType), dict),
-    UserList: list,
-    UserString: str,
+    UserList: lambda value: list(value.data),
+    UserString: lambda value: str(value.data),
 }
 
 
@@ -63,8 +63,8 @@ def plain(value: Any) -> Any:
     for base in kind.__mro__:
         if base in _BASES:
             return _BASES[base](value)
-    if kind in _WRAPPERS:
-        return _WRAPPERS[kind](value)
+        if base in _WRAPPERS:
+            return _WRAPPERS[base](value)
     if numpy := sys.modules.get("numpy"):
         if issubclass(kind, numpy.longdouble):
             return float(value)
