@@ -9,6 +9,7 @@ import marshal
 import os
 import signal
 import sys
+import time
 import typing  # noqa: F401 - most samples import it, and no judge makes them pay for that
 
 MIN_TIME_LIMIT_S = 1
@@ -51,6 +52,7 @@ def main(path, workers):
     with open(path, "rb") as file:
         work = marshal.load(file)
     signal.signal(signal.SIGPROF, _out_of_time)
+    start = time.perf_counter()
     for number, packed in enumerate(work):
         if number >= workers:
             os.wait()
@@ -59,6 +61,7 @@ def main(path, workers):
             os._exit(0)
     for _ in range(min(workers, len(work))):
         os.wait()
+    print(time.perf_counter() - start)
 
 
 if __name__ == "__main__":

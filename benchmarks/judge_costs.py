@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from itertools import count
 from pathlib import Path
 from statistics import median
 
@@ -20,6 +21,7 @@ from steelyard import Judge
 from steelyard.suites.code.arguments import restored
 
 ROUNDS = 7
+BATCH = 500
 QUICK_S = 0.005
 MANY_SAMPLES = 50_000
 
@@ -56,20 +58,30 @@ def distinct(source, number):
     return f"{source}\nserial_number = {number}\n"
 
 
-def overhead_rows(dataset):
-    quick = quick_programs(dataset)
-    for workers in 1, WORKERS:
+def forked_s(work, workers, folder):
+    """Seconds for each sample when it gets a bare fork and nothing else."""
+    (folder / "floor").write_bytes(marshal.dumps(work))
+    command = [sys.executable, floor.__file__, folder / "floor", str(workers)]
+    return float(subprocess.check_output(command)) / len(work)
+
+
+def overhead_rows(dataset, folder):
+    quick = list(quick_programs(dataset).items())
+    chosen = [quick[number % len(quick)] for number in range(BATCH)]
+    work, serial_numbers = [packed for _, (_, packed) in chosen], count()
+    for workers in WORKERS, 1:
         rounds = []
         with Judge(dataset, workers=workers) as judge:
-            for number in range(1 + ROUNDS):  # the first warms up
-                pairs = [(task, distinct(source, number)) for task, (source, _) in quick.items()]
+            for _ in range(1 + ROUNDS):  # the first warms up
+                pairs = [(task, distinct(text, next(serial_numbers))) for task, (text, _) in chosen]
                 fork_s = float(subprocess.check_output([sys.executable, "-c", BARE_FORK]))
-                own_s = sum(seconds(floor.run_sample, packed) for _, packed in quick.values())
-                overhead_s = (seconds(judge.judge_many, pairs) - own_s / workers) / len(pairs)
-                rounds.append((own_s / len(pairs), overhead_s, fork_s, overhead_s / fork_s))
-        *times_s, ratio = map(median, zip(*rounds[1:], strict=True))
-        milliseconds = [f"{time_s * 1000:.2f}" for time_s in times_s]
-        yield [f"{dataset}, {len(quick)} tasks", workers, *milliseconds, f"{ratio:.1f}x"]
+                warm_s = sum(seconds(floor.run_sample, packed) for packed in work) / BATCH / workers
+                fresh_s = forked_s(work, workers, folder) - fork_s / workers
+                judge_s = seconds(judge.judge_many, pairs) / BATCH
+                forks = [(judge_s - own_s) / fork_s for own_s in (fresh_s, warm_s)]
+                rounds.append([1000 * s for s in (judge_s, fresh_s, warm_s, fork_s)] + forks)
+        medians = [f"{median(column):.2f}" for column in zip(*rounds[1:], strict=True)]
+        yield [f"{dataset}, {len(quick)} tasks", workers, *medians]
 
 
 def own_processes(command):
@@ -116,9 +128,10 @@ def main():
         print(f"The whole store after both datasets: {megabytes_on_disk(folder / 'home'):.0f} MB\n")
         memory.append(["distinct, on mbpp", *peak_memory("mbpp", many_samples(folder), folder)])
         print_table(["File", "Samples", "Peak MB", "Seconds"], memory)
+        times = ["`Judge` ms", "Own, fresh ms", "Own, warm ms", "Bare fork ms"]
         print_table(
-            ["Samples", "Workers", "Own ms", "Overhead ms", "Bare fork ms", "Overhead in forks"],
-            [row for dataset in DATASETS for row in overhead_rows(dataset)],
+            ["Samples", "Workers", *times, "Overhead over fresh", "Overhead over warm"],
+            [row for dataset in DATASETS for row in overhead_rows(dataset, folder)],
         )
 
 

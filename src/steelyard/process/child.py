@@ -65,11 +65,8 @@ class Child:
                 self._await_end()
                 self.killed_by_another = self.exit_code in _SENT_BY_OTHERS
                 continue
-            try:
-                data = os.read(descriptor, _CHUNK_BYTES)
-            except ConnectionError:
-                data = b""
-            if not data:
+            data = os.read(descriptor, _CHUNK_BYTES)
+            if not data:  # it has shut its socket down
                 self._poller.unregister(descriptor)
             elif descriptor != self._output:
                 self.received += data

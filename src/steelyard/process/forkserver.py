@@ -67,6 +67,7 @@ class ForkServer:
         with ExitStack() as passed:
             settings: dict[str, Any] = {
                 "harness": harness,
+                "parent": os.getpid(),
                 "preload": list(preload),
                 "control": passed.enter_context(theirs).fileno(),
                 "own_path": [os.path.abspath(entry) for entry in sys.path] + [_package_root()],
@@ -97,14 +98,11 @@ class ForkServer:
         """Run one job, whose data is in the file `memory`. On leaving, the child is gone."""
         channel, their_channel = socket.socketpair()
         output, their_output = os.pipe()
+        # The child's ends stay open here too, so that its exit wakes us once, not three times.
         try:
-            try:
-                passed = DESCRIPTORS.pack(memory, their_channel.fileno(), their_output)
-                with suppress(ConnectionError):  # `Child` reports a lost server
-                    self._control.sendmsg([b"."], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, passed)])
-            finally:
-                their_channel.close()
-                os.close(their_output)
+            passed = DESCRIPTORS.pack(memory, their_channel.fileno(), their_output)
+            with suppress(ConnectionError):  # `Child` reports a lost server
+                self._control.sendmsg([b"."], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, passed)])
             assert self._waiting_child
             child = Child(self._waiting_child, self._control, channel, output, self._scratch)
             self._waiting_child = None
@@ -117,7 +115,9 @@ class ForkServer:
                 self._scratch.empty()
         finally:
             channel.close()
+            their_channel.close()
             os.close(output)
+            os.close(their_output)
 
     def close(self) -> None:
         self._control.close()

@@ -7,7 +7,6 @@ import errno
 import fcntl
 import os
 import socket
-import struct
 import termios
 from contextlib import suppress
 from signal import SIGKILL
@@ -35,9 +34,8 @@ _ALLOWED = """
 _CLONE_THREAD = 0x10000
 _CLONE_NAMESPACES = 0x7E020000
 _PR_SET_PDEATHSIG = 1
-_PID_PLACEHOLDER = 0x7EEDF00D
 
-PID_PLACEHOLDER = struct.pack("=I", _PID_PLACEHOLDER)
+PID_PLACEHOLDER = 0x7EEDF00D
 
 
 def _bits(index: int, mask: int, value: int) -> ArgCmp:
@@ -86,7 +84,7 @@ def child_program() -> bytes:
     The child puts its own id in place of `PID_PLACEHOLDER`.
     """
     rules = Filter(default=Action.ALLOW)
-    others: Args = [ArgCmp(0, CmpOp.NE, _PID_PLACEHOLDER)]
+    others: Args = [ArgCmp(0, CmpOp.NE, PID_PLACEHOLDER)]
     rules.errno("clone", errno.EPERM, args=[_bits(0, _CLONE_THREAD, 0)])
     rules.errno("kill", errno.EPERM, args=others)
     rules.errno("tgkill", errno.EPERM, args=others)

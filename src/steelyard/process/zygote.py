@@ -43,7 +43,7 @@ class _Program(ctypes.Structure):
 
 
 def serve(settings: dict[str, Any]) -> None:
-    _check(_libc.prctl(_PR_SET_PDEATHSIG, _SIGKILL, 0, 0, 0))
+    _die_with_parent(settings["parent"])
     _reuse_freed_memory()
     control = _socket.socket(fileno=settings["control"])
     harness = import_module(settings["harness"])
@@ -62,9 +62,7 @@ def serve(settings: dict[str, Any]) -> None:
     _fork_forever(control)
     try:
         try:
-            _check(_libc.prctl(_PR_SET_PDEATHSIG, _SIGKILL, 0, 0, 0))
-            if os.getppid() != server:
-                leave(1)
+            _die_with_parent(server)
             confine()
             run = _take_job(control, harness.read_job)
         except BaseException:
@@ -76,6 +74,12 @@ def serve(settings: dict[str, Any]) -> None:
         leave(0)
     finally:
         leave(1)
+
+
+def _die_with_parent(parent: int) -> None:
+    _check(_libc.prctl(_PR_SET_PDEATHSIG, _SIGKILL, 0, 0, 0))
+    if os.getppid() != parent:
+        os._exit(1)
 
 
 def _reuse_freed_memory() -> None:
@@ -110,12 +114,14 @@ def _lock_down(settings: dict[str, Any]) -> Callable[[], None]:
     os.close(settings["ruleset"])
     _filter_loader(settings["seccomp_call"], bytearray(settings["server_filter"]))()
 
-    template, placeholder = settings["child_filter"], settings["pid_placeholder"]
-    program = bytearray(template)
+    program = bytearray(settings["child_filter"])
     load = _filter_loader(settings["seccomp_call"], program)
+    words = memoryview(program).cast("I")
+    places = [place for place, word in enumerate(words) if word == settings["pid_placeholder"]]
 
     def confine() -> None:
-        program[:] = template.replace(placeholder, os.getpid().to_bytes(4, sys.byteorder))
+        for place in places:
+            words[place] = os.getpid()
         load()
 
     return confine

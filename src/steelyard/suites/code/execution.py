@@ -20,11 +20,12 @@ from steelyard.process.sandbox import Sandbox
 from steelyard.process.watch import Allowance, Budget, Overrun, Watch
 from steelyard.suites.code import harness
 from steelyard.suites.code.harness import PART_LENGTH, STATE, WINDOW_END
-from steelyard.suites.code.shape import PURE_MODULES
 from steelyard.suites.code.values import NotPlain, decode
 from steelyard.suites.code.verdict import Failure, FailureKind
 
 _SLOW_PACKAGES = re.compile(r"\b(numpy|scipy|sympy|pandas)\b(?:(?:\.| import )(\w{1,40}))?")
+# Any more would add more to every fork than it saves the few samples that import them.
+_COMMON_MODULES = ("collections", "functools", "heapq", "itertools", "math", "re", "typing")
 _MOST_EARLY_IMPORTS = 40
 _LEAST_MEMORY_TO_PRELOAD_NUMPY = 1 << 30
 _EXTENSION_MARKS = frozenset(b"\xc7\xc8\xc9\xd4\xd5\xd6\xd7\xd8")
@@ -83,7 +84,9 @@ class Launcher:
         starts = [sum(len(run.inputs) for run in runs[number:]) for number in range(len(runs))]
         places = [(run.first, start) for run, start in zip(runs, starts, strict=True)]
         program = job.code or job.source
-        head = (program, job.entry_point, job.view, imports, job.keep_going, job.timed, places)
+        may_print = not job.code or "print" in job.source
+        switches = (job.keep_going, job.timed, may_print)
+        head = (program, job.entry_point, job.view, imports, *switches, places)
         server = self._server(sandbox, "numpy" in imports)
         memory = memory_file()
         try:
@@ -104,7 +107,7 @@ class Launcher:
         if key in self._servers and not self._servers[key].alive:
             self._servers.pop(key).close()
         if key not in self._servers:
-            preload = (*PURE_MODULES, "numpy") if key[1] else PURE_MODULES
+            preload = (*_COMMON_MODULES, "numpy") if key[1] else _COMMON_MODULES
             self._servers[key] = ForkServer(harness.__name__, sandbox, preload)
         return self._servers[key]
 

@@ -97,10 +97,10 @@ def unpacked_inputs(packed: memoryview, first: int) -> Iterator[list[Any]]:
 def warm_up() -> None:
     """Run a job, so that the interpreter's first-time work is not repeated in every child."""
     source = "from typing import List\ndef echo(x: List[int]) -> List[int]:\n    return x"
-    inputs = packed_inputs([[1], ["a"], [[1.5]], [()]])
+    inputs = packed_inputs([[1], ["a"], [[1.5]], [()]] * 20)
     programs: list[Any] = [source, compile(source, FILENAME, "exec", dont_inherit=True)]
     for program in programs * 20:
-        job = marshal.dumps((program, "echo", None, [], False, False, [(0, len(inputs))] * 2))
+        job = marshal.dumps((program, "echo", None, [], False, False, True, [(0, len(inputs))] * 2))
         shared = mmap.mmap(-1, WINDOW_END + len(job) + len(inputs))
         shared[WINDOW_END:] = job + inputs
         _Job(shared, -1).run()
@@ -132,6 +132,7 @@ class _Job:
             self.imports,
             self.keep_going,
             self.timed,
+            self.may_print,
             self.runs,  # for each: its first test, and where its inputs start, from the end
         ) = marshal.loads(self.job)
         shared.seek(STATE.size)
@@ -192,7 +193,8 @@ class _Job:
                     return False
         for start in range(0, len(times), _SHORTEST_PART):
             self.put(encode(ExtType(TIMES, encode(times[start : start + _SHORTEST_PART]))))
-        _flush_output()
+        if self.may_print:
+            _flush_output()
         return True
 
     def put_results(self, function: Any, inputs: Iterator[Any]) -> None:
@@ -203,7 +205,13 @@ class _Job:
             value = function(*arguments)
             if type(value) not in _SCALARS or len(frame := encode_quickly(value)) > MAX_FRAME_BYTES:
                 state[1] = 1
-                frame = self.frame_for(value)
+                try:
+                    short = type(value) in PART_LENGTHS and len(value) <= _SHORTEST_PART
+                    frame = encode_quickly(value) if short else b""
+                except ValueError:
+                    frame = b""
+                if not 0 < len(frame) <= MAX_FRAME_BYTES:
+                    frame = self.frame_for(value)
                 del value
                 state[1] = 0
                 end = state[0]
@@ -214,10 +222,6 @@ class _Job:
 
     def frame_for(self, value: Any) -> bytes:
         """The frame of a small value. A large one is dealt with here, and has no frame left."""
-        if type(value) in PART_LENGTHS and len(value) <= _SHORTEST_PART:
-            frame = encode(value)
-            if len(frame) <= MAX_FRAME_BYTES:
-                return frame
         parts = encode_parts(value)
         first = next(parts)
         second = next(parts, None)

@@ -88,10 +88,12 @@ def line_at(code: CodeType, site: tuple[int, int]) -> int | None:
 
 def _compiled(source: str) -> CodeType:
     program: Any = source
-    if '"""' in source or "'''" in source:
+    # This level drops docstrings at a third of the cost of walking the tree, but assertions too.
+    level = 0 if "assert" in source or "debug" in source or not source.isascii() else 2
+    if not level and ('"""' in source or "'''" in source):
         program = ast.parse(source, _FILENAME)
         _drop_docstrings(program)
-    code: CodeType = compile(program, _FILENAME, "exec", dont_inherit=True, optimize=0)
+    code: CodeType = compile(program, _FILENAME, "exec", dont_inherit=True, optimize=level)
     return code
 
 
