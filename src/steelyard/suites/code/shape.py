@@ -88,12 +88,10 @@ def line_at(code: CodeType, site: tuple[int, int]) -> int | None:
 
 def _compiled(source: str) -> CodeType:
     program: Any = source
-    # This level drops docstrings at a third of the cost of walking the tree, but assertions too.
-    level = 0 if "assert" in source or "debug" in source or not source.isascii() else 2
-    if not level and ('"""' in source or "'''" in source):
+    if '"""' in source or "'''" in source:
         program = ast.parse(source, _FILENAME)
         _drop_docstrings(program)
-    code: CodeType = compile(program, _FILENAME, "exec", dont_inherit=True, optimize=level)
+    code: CodeType = compile(program, _FILENAME, "exec", dont_inherit=True, optimize=0)
     return code
 
 
