@@ -83,6 +83,11 @@ def test_output_and_results_file_are_those_of_evalplus(folder):
     }
 
 
+def test_the_store_may_be_given_by_a_relative_path(folder):
+    write_samples(folder, T_0=[RIGHT])
+    assert steelyard_json(*EVALUATE, STEELYARD_HOME="here")["pass_at_k"]["plus"] == {"pass@1": 1}
+
+
 def test_a_subset_never_passes_for_the_whole(folder):
     write_samples(folder, T_1=[RIGHT], U_1=[RIGHT, RIGHT])
     printed = steelyard(*EVALUATE).stdout

@@ -14,6 +14,7 @@ from steelyard.core.errors import PlatformError, SteelyardError
 from steelyard.core.wording import printable
 from steelyard.engine.wire import HEADER, TIME_SLICE_S, Batch, Fault, Kind
 from steelyard.process import lifeline
+from steelyard.store.home import pin_home
 
 Handler = Callable[[bytes, Callable[[bytes], None]], bytes]
 
@@ -21,6 +22,7 @@ Handler = Callable[[bytes, Callable[[bytes], None]], bytes]
 def serve(connection: int, lifeline_end: int) -> None:
     lifeline.hold(lifeline_end)
     os.set_inheritable(connection, False)
+    pin_home()
     pool = socket.socket(fileno=connection)
     try:
         _run_batches(pool)

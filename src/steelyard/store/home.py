@@ -33,6 +33,12 @@ class Home:
         )
 
 
+def pin_home() -> None:
+    """Keep a relative `STEELYARD_HOME` right in a process that goes on to change its folder."""
+    if folder := os.environ.get("STEELYARD_HOME"):
+        os.environ["STEELYARD_HOME"] = os.path.abspath(os.path.expanduser(folder))
+
+
 def _platform_folder() -> Path:
     import platformdirs
 
