@@ -9,14 +9,14 @@ Interval = tuple[float, float]
 CONFIDENCE = 0.95
 SEED = 20_240_601
 
-_Z = 1.959963984540054
+Z = 1.959963984540054
 _RESAMPLES = 10_000
 
 
 def wilson(successes: float, count: int) -> Interval:
     """The score interval for a share."""
-    centre = (successes + _Z**2 / 2) / (count + _Z**2)
-    reach = _Z * sqrt(successes * (count - successes) / count + _Z**2 / 4) / (count + _Z**2)
+    centre = (successes + Z**2 / 2) / (count + Z**2)
+    reach = Z * sqrt(successes * (count - successes) / count + Z**2 / 4) / (count + Z**2)
     return (
         0.0 if successes == 0 else centre - reach,
         1.0 if successes == count else centre + reach,
