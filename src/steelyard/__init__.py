@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from steelyard.core.release import VERSION as __version__
 
 if TYPE_CHECKING:
-    from steelyard.api import evaluate
+    from steelyard.api import compare, evaluate, export, load_dataset, rank, rescore, resume
     from steelyard.core.benchmark import Benchmark, Metric
     from steelyard.core.dataset import Dataset, Item
     from steelyard.core.errors import (
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 # Names load on first use: workers and fork servers import this package too, and must stay small.
 _MODULES = {
-    "api": "evaluate",
+    "api": "compare evaluate export load_dataset rank rescore resume",
     "core.benchmark": "Benchmark Metric",
     "core.dataset": "Dataset Item",
     "core.errors": "IncompleteError InputError PlatformError SteelyardError UnsupportedError",
@@ -57,9 +57,15 @@ __all__ = [
     "UnsupportedError",
     "Verdict",
     "__version__",
+    "compare",
     "evaluate",
+    "export",
+    "load_dataset",
     "outcomes",
     "program",
+    "rank",
+    "rescore",
+    "resume",
 ]
 
 

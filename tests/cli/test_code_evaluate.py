@@ -250,6 +250,20 @@ def test_a_terminal_gets_a_progress_bar_and_intervals_in_line(folder):
     assert b"pass@1:\t0.500   95% interval not defined" in shown
 
 
+def test_a_killed_run_can_be_resumed_by_its_id_and_compared(folder, home):
+    write_slow_samples(folder)
+    with subprocess.Popen([*STEELYARD, *EVALUATE]) as run:
+        wait_until(lambda: scores_in(home) >= 4)
+        run.kill()
+    assert (
+        steelyard_json("benchmark", "resume", "run@1")["summary"]["metrics"]["plus pass@1"] == 0.5
+    )
+    write_samples(folder, T_0=[RIGHT])
+    steelyard(*EVALUATE)
+    gated = steelyard_json("compare", "run@1", "run@2", "--fail-on-regression", status=1)
+    assert gated["regressions"] == ["base pass@10", "plus pass@10"]
+
+
 def test_doctor_tries_the_sandbox():
     found = steelyard_json("doctor")
     assert found["ok"]

@@ -6,6 +6,7 @@ import pytest
 from support.commands import ROOT
 from support.jobs import DOUBLE, SCORING, doubling
 from support.seed import seed_example
+from support.tasks import needs_linux
 
 from steelyard import Benchmark, Dataset, IncompleteError, InputError, Item, evaluate
 
@@ -161,3 +162,183 @@ def test_provenance_is_recorded(module):
 def test_a_bad_dataset_is_refused_by_name(items, message):
     with pytest.raises(InputError, match=message):
         Dataset(name="words", items=items)
+
+
+def test_the_evaluator_is_told_the_cause(module):
+    telling = """
+        def raising(x): return {}[x]
+        def tell(request):
+            error = request.candidate.error
+            told = f"{request.candidate.state} {error} {'{}[x]' in error.traceback}"
+            return ItemResult(outcome=told, metrics={"right": 0})
+    """
+    jobs = module(SCORING, telling)
+    summary = evaluate(doubling(jobs, 1, evaluator=jobs.tell), jobs.raising).summary
+    assert summary.evidence == ["failed KeyError: 0 True"]
+
+
+@needs_linux
+def test_a_candidate_that_runs_out_of_memory_fails_that_item_alone(module):
+    hungry = """
+        import os, time
+        @program(memory_mb=300)
+        def hungry(x):
+            hoard = []
+            while x == 1: hoard.append(b"x" * 10_000_000)
+            if x == 2: b"x" * 320_000_000
+            if x == 3: bytes(1 << 60)
+            if x == 4: os.kill(os.getpid(), 9)
+            return 2 * x
+    """
+    jobs = module(SCORING, hungry)
+    outcomes = evaluate(doubling(jobs, 6), jobs.hungry, workers=1).summary.evidence
+    assert outcomes == ["answered", "memory", "memory", "memory", "crash", "answered"]
+
+
+def test_a_worker_killed_once_from_outside_costs_no_score(module):
+    unlucky = """
+        import os
+        def unlucky(x):
+            if x == 2 and not os.path.exists(__file__ + ".killed"):
+                open(__file__ + ".killed", "w").close()
+                os.kill(os.getpid(), 9)
+            return 2 * x
+    """
+    jobs = module(SCORING, unlucky)
+    assert evaluate(doubling(jobs), jobs.unlucky).summary.metrics == {"rate": 1}
+
+
+def test_stages_may_be_async_and_setup_runs_once_in_each_worker(module, tmp_path):
+    waiting = """
+        import asyncio, os
+        async def load():
+            with open("setups", "a") as log: print(os.getpid(), file=log)
+            return asyncio.get_running_loop(), 2
+        @program(setup=load)
+        async def double(x, loaded):
+            await asyncio.sleep(0.01)
+            assert asyncio.get_running_loop() is loaded[0]
+            return loaded[1] * x
+        async def slow_score(request): return score(request)
+        async def slow_reduce(request): return reduce(request)
+    """
+    jobs = module(SCORING, waiting)
+    benchmark = doubling(jobs, 60, evaluator=jobs.slow_score, reducer=jobs.slow_reduce)
+    assert evaluate(benchmark, jobs.double, workers=2).summary.metrics == {"rate": 1}
+    workers = (tmp_path / "setups").read_text().split()
+    assert len(workers) == len(set(workers)) == 2
+
+
+def test_a_failing_setup_is_never_a_score(module):
+    jobs = module(SCORING, "@program(setup=lambda: open('weights'))\ndef double(x): return 2 * x")
+    with pytest.raises(IncompleteError, match=r"(?s)setup of the candidate double.*weights"):
+        evaluate(doubling(jobs), jobs.double)
+
+
+def test_artifacts_reach_the_next_stage_and_no_other_item(module, tmp_path):
+    writing = """
+        import os
+        from pathlib import Path
+        def double(x):
+            assert os.listdir("results") == []
+            if x % 2: Path("results/log.txt").write_text(f"log {x}")
+            return int(Path("factor").read_text()) * x
+        def keep(request):
+            assert os.listdir() == ["results"] and os.listdir("results") == []
+            os.mkdir("results/deep")
+            for path in request.candidate.artifacts.values():
+                Path("results/deep/copy.txt").write_text(path.read_text())
+            return score(request)
+        def gather(request):
+            found = [{k: p.read_text() for k, p in i.artifacts.items()} for i in outcomes(request)]
+            return Summary(metrics=reduce(request).metrics, evidence=found)
+    """
+    (tmp_path / "factor").write_text("2")
+    jobs = module(SCORING, writing)
+    summary = evaluate(
+        doubling(jobs, evaluator=jobs.keep, reducer=jobs.gather), jobs.double
+    ).summary
+    copy = "results/deep/copy.txt"
+    assert summary.evidence == [{}, {copy: "log 1"}, {}, {copy: "log 3"}]
+    assert summary.metrics == {"rate": 1}
+    assert not (tmp_path / "results").exists()
+
+
+def test_a_file_that_only_our_folder_hides_is_never_a_score(module, tmp_path):
+    (tmp_path / "results").mkdir()
+    (tmp_path / "results/factor").write_text("2")
+    jobs = module(SCORING, "def double(x): return x * int(open('results/factor').read())")
+    with pytest.raises(InputError, match="results/factor is out of reach"):
+        evaluate(doubling(jobs), jobs.double)
+
+
+def test_files_are_frozen_with_their_dataset(module, tmp_path):
+    reading = """
+        from pathlib import Path
+        def shout(path: Path) -> str:
+            text = path.read_text().upper() + path.suffix
+            path.write_text("spoiled")
+            return text
+        def same_text(request):
+            right = request.candidate.value == request.item.reference.read_text()
+            return ItemResult(metrics={"right": right})
+    """
+    jobs = module(SCORING, reading)
+    (question := tmp_path / "q.txt").write_text("hi")
+    (answer := tmp_path / "a.txt").write_text("HI.txt")
+
+    def benchmark():
+        dataset = Dataset(name="files", items=[Item("a", question, answer)])
+        return doubling(jobs, dataset=dataset, evaluator=jobs.same_text)
+
+    assert evaluate(benchmark(), jobs.shout, repeats=3, workers=1).summary.metrics == {"rate": 1}
+    question.write_text("ho")
+    edited = evaluate(benchmark(), jobs.shout)
+    assert (edited.dataset.number, edited.summary.metrics) == (2, {"rate": 0})
+    question.unlink()
+    assert evaluate("doubling@1", jobs.shout).summary.metrics == {"rate": 1}
+
+
+def test_a_candidate_cannot_change_what_the_evaluator_sees(module):
+    jobs = module(
+        SCORING,
+        "def clearing(x): x.clear()",
+        "def size(request): return ItemResult(metrics={'right': len(request.item.input)})",
+    )
+    dataset = Dataset(name="lists", items=[Item("a", [1, 2])])
+    benchmark = doubling(jobs, dataset=dataset, evaluator=jobs.size)
+    assert evaluate(benchmark, jobs.clearing).summary.metrics == {"rate": 2}
+
+
+@pytest.mark.parametrize(
+    ("candidate", "message"),
+    [
+        ("def f(x: Annotated[int, Field(lt=2)]): pass", r"cannot take 2 items.*i2 \(Input should"),
+        ("def f(x, y): pass", "takes 2 arguments"),
+        ("def f(x: 'Unknown'): pass", "a type that cannot be used"),
+    ],
+)
+def test_items_are_checked_against_the_candidate_before_the_run(module, candidate, message):
+    jobs = module(SCORING, "from typing import Annotated\nfrom pydantic import Field", candidate)
+    with pytest.raises(InputError, match=message):
+        evaluate(doubling(jobs), jobs.f)
+    with pytest.raises(InputError, match="No candidate f is published"):
+        evaluate(doubling(jobs), "f")
+
+
+@needs_linux
+def test_runtime_stands_beside_the_summary(module):
+    costly = """
+        import time
+        def costly(x):
+            if x == 9: time.sleep(0.3); b"x" * 200_000_000
+            return 2 * x
+    """
+    jobs = module(SCORING, costly)
+    evaluation = evaluate(doubling(jobs, 10), jobs.costly)
+    runtime = evaluation.runtime
+    assert runtime.wall_s["p90"] < 0.3 <= runtime.wall_s["p99"] == runtime.wall_s["max"]
+    assert runtime.cpu_s["max"] < runtime.wall_s["max"] - 0.25
+    assert runtime.peak_memory_bytes > 200_000_000
+    assert 0 < runtime.trials_per_s < 10 / 0.3
+    assert evaluation.summary.metrics == {"rate": 1}

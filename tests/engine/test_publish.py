@@ -8,6 +8,7 @@ from steelyard.store.home import Home
 JOBS = """
 import helpers
 import model
+import plugin
 from steelyard import program
 
 PENALTY = 100
@@ -16,6 +17,9 @@ WEIGHTS["a"] = 1
 RULES = []
 UNUSED = 5
 RULES.append(abs)
+default = WEIGHTS.setdefault("b", 41)
+with open(__file__.replace("jobs.py", "limit.py")) as file:
+    LIMIT = file.read()
 
 def rule(function):
     RULES.append(function)
@@ -40,19 +44,21 @@ def clamp(x):
 @program(timeout_s=7)
 def score(request):
     candidate = request.candidate
-    return clamp(helpers.distance(candidate)) * WEIGHTS["a"] + len(RULES)
+    return clamp(helpers.distance(candidate)) * WEIGHTS["a"] + len(RULES) + int(LIMIT)
 
 if __name__ == "__main__":
     print(candidate(1))
 """
 FILES = {
+    "plugin": "SIDE_EFFECT = 51",
     "helpers": "def distance(x): return 21",
     "model": "def predict(x): return 31",
     "jobs": JOBS,
 }
 
 
-def digests(module, old="", new=""):
+def digests(module, old="", new="", limit="61"):
+    module(limit, name="limit")
     for name, text in FILES.items():
         jobs = module(text.replace(old, new), name=name)
     artifacts = Home().artifacts
@@ -78,9 +84,15 @@ def digests(module, old="", new=""):
         ("min(x", "max(x", True),
         ("return 21", "return 22", True),
         ("x + 11", "x + 12", True),
+        ('"b", 41', '"b", 42', True),
+        ("= 51", "= 52", True),
     ],
 )
 def test_an_edit_changes_the_digests_of_what_reaches_it(module, old, new, changes_evaluator):
     before, after = digests(module), digests(module, old, new)
     assert before[0] != after[0]
     assert (before[1] != after[1]) == changes_evaluator
+
+
+def test_a_value_that_the_scoring_rule_loads_is_part_of_it(module):
+    assert digests(module)[1] != digests(module, limit="62")[1]

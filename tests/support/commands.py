@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-STEELYARD = [sys.executable, "-m", "steelyard"]
+STEELYARD = [sys.executable, "-P", "-m", "steelyard"]
 
 
 def shared(name):

@@ -4,15 +4,16 @@ Each command imports what it needs when it runs, so that the others start quickl
 """
 
 import gc
+import os
 import signal
 import sys
 from typing import Annotated
 
 import typer
 
-from steelyard.cli import code, doctor
+from steelyard.cli import benchmark, code, compare, dataset, doctor, run
 from steelyard.cli.flags import normalised
-from steelyard.core.errors import IncompleteError, SteelyardError
+from steelyard.core.errors import SteelyardError
 from steelyard.core.release import VERSION
 from steelyard.core.wording import printable
 
@@ -24,6 +25,11 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command()(run.run)
+app.command()(compare.compare)
+app.command()(compare.rank)
+app.add_typer(benchmark.app, name="benchmark")
+app.add_typer(dataset.app, name="dataset")
 app.add_typer(code.app, name="code")
 app.command()(doctor.doctor)
 
@@ -54,14 +60,15 @@ def _interrupt(*_: object) -> None:
 def main() -> None:
     # Imports make many objects and little garbage. Collecting as usual costs a fifth of start-up.
     gc.set_threshold(200_000)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     for interruption in signal.SIGINT, signal.SIGTERM:
         signal.signal(interruption, _interrupt)
     try:
         app(normalised(sys.argv[1:]), prog_name="steelyard")
-    except IncompleteError as error:
-        _fail(f"{error}\nEvaluation {error.evaluation_id} is incomplete. {_KEPT}", 3)
     except SteelyardError as error:
         _fail(str(error), error.exit_status)
+    except BrokenPipeError:  # its reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:
         _fail(f"Steelyard could not go on: {error}. {_KEPT}", 3)
     except _Interrupted:
@@ -70,7 +77,7 @@ def main() -> None:
         gc.freeze()
 
 
-_KEPT = "Finished trials are kept, and the same command finishes the rest."
+_KEPT = "Finished trials are kept, and `steelyard benchmark resume ID` goes on from them."
 
 
 def _fail(message: str, status: int) -> None:

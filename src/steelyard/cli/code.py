@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from steelyard.cli.output import JsonFlag, progress_bar, show
+from steelyard.cli.output import JsonFlag, ParallelOption, progress_bar, show
 from steelyard.core.errors import InputError
 
 app = typer.Typer(help="Score programs that a model wrote.", no_args_is_help=True)
@@ -25,7 +25,7 @@ def evaluate(
     dataset: Annotated[str, Option(help="humaneval, mbpp, or a file of your own tasks.")],
     samples: Annotated[Path, Option(help="A JSONL or JSON file, or a folder of programs.")],
     base_only: Annotated[bool, Option("--base-only", help="Skip the plus tests.")] = False,
-    parallel: Annotated[int | None, Option(help="Workers. By default, one for each core.")] = None,
+    parallel: ParallelOption = None,
     i_just_wanna_run: Annotated[
         bool, Option("--i-just-wanna-run", help="Judge again, ignoring cached verdicts.")
     ] = False,
@@ -52,8 +52,8 @@ def evaluate(
 ) -> None:
     """Judge samples on HumanEval+, MBPP+ or your own tasks, and print pass@k."""
     _start_workers(parallel)
-    from steelyard import api
-    from steelyard.suites.code.evaluate import CodeRequest
+    from steelyard.store.home import Home
+    from steelyard.suites.code.evaluate import CodeRequest, evaluate_samples
     from steelyard.suites.code.report import code_report
     from steelyard.suites.code.settings import DEFAULT_KS, JudgeSettings, Limits
     from steelyard.suites.code.tasks import DatasetChoice
@@ -74,7 +74,7 @@ def evaluate(
         output_file=output_file and Path(os.path.expanduser(output_file)),
     )
     with progress_bar("Judging") as show_progress:
-        result = api.evaluate_code(request, show_progress)
+        result = evaluate_samples(request, Home(), show_progress)
     show(code_report(result), as_json=as_json)
 
 

@@ -13,5 +13,5 @@ def doctor(as_json: JsonFlag = False) -> None:
     features = checkup()
     lines = [f"{'ok' if f.available else 'NO':<3} {f.name:<12} {f.detail}" for f in features]
     working = all(feature.available for feature in features)
-    show(Report([], [], lines, {"ok": working, "features": features}), as_json=as_json)
+    show(Report(notes=lines, document={"ok": working, "features": features}), as_json=as_json)
     raise typer.Exit(0 if working else 1)

@@ -9,9 +9,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 if TYPE_CHECKING:
+    from steelyard.core.evaluation import Evaluation
     from steelyard.report.model import Report
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
+ParallelOption = Annotated[int | None, typer.Option(help="Workers. By default, one for each core.")]
+EvaluationArgument = Annotated[
+    str, typer.Argument(metavar="ID", help="An evaluation's id, or the start of it.")
+]
 
 
 def show(report: "Report", *, as_json: bool) -> None:
@@ -26,6 +31,11 @@ def show(report: "Report", *, as_json: bool) -> None:
         terminal = sys.stdout.isatty()
         colour = terminal and not os.environ.get("NO_COLOR")
         print(as_text(report, terminal=terminal, colour=colour))
+
+
+def announce(evaluation: "Evaluation") -> None:
+    """So that another terminal can ask for its status, or cancel it."""
+    print(f"Evaluation {evaluation.id}", file=sys.stderr, flush=True)
 
 
 @contextmanager

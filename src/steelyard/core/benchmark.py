@@ -14,17 +14,24 @@ Figures = Callable[[Sequence[ItemResult], Context], Mapping[str, float]]
 
 
 class Metric(Struct, frozen=True):
-    """A figure of the summary. `item_metric` names a per-item figure whose mean it rises with."""
+    """A figure of the summary that evaluations are compared on."""
 
     name: str
     better: Literal["higher", "lower"]
     item_metric: str | None = None
+    """A per-item figure whose mean this rises with. Without one, the reducer is resampled."""
+    margin: float | None = None
+    """The largest difference that counts as none."""
+    optional: bool = False
+    """Whether a baseline may lack it, as one with few samples lacks pass@100."""
 
     def __post_init__(self) -> None:
         if self.better not in ("higher", "lower"):
             raise InputError(
                 f"The metric {self.name} has better={self.better!r}. Give 'higher' or 'lower'."
             )
+        if self.margin is not None and not self.margin >= 0:
+            raise InputError(f"The metric {self.name} has margin={self.margin}. Give 0 or more.")
 
 
 class Benchmark(Struct, frozen=True, kw_only=True):

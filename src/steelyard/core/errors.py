@@ -26,6 +26,9 @@ class PlatformError(SteelyardError):
 class IncompleteError(SteelyardError):
     """An evaluation stopped without a summary. Its finished trials are kept."""
 
-    def __init__(self, message: str, evaluation_id: str) -> None:
-        super().__init__(message)
+    def __init__(self, cause: str, evaluation_id: str) -> None:
+        super().__init__(
+            f"{cause}\nEvaluation {evaluation_id} is incomplete, and its finished trials are kept. "
+            f"To go on: steelyard benchmark resume {evaluation_id[:8]}"
+        )
         self.evaluation_id = evaluation_id

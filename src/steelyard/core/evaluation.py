@@ -8,7 +8,18 @@ from msgspec import Struct
 from steelyard.core.stages import Summary
 from steelyard.core.versions import Version
 
-State = Literal["running", "complete", "incomplete"]
+State = Literal["running", "complete", "incomplete", "cancelled"]
+
+
+class Runtime(Struct, frozen=True, kw_only=True):
+    """What the candidate cost. Times are for one trial; memory is that of its worker."""
+
+    wall_s: dict[str, float]
+    """The `mean`, `p50`, `p90`, `p99` and `max`."""
+    cpu_s: dict[str, float]
+    trials_per_s: float
+    """Of the whole run: all workers, with their set-up and the evaluator."""
+    peak_memory_bytes: int | None
 
 
 class Evaluation(Struct, frozen=True, kw_only=True):
@@ -22,8 +33,14 @@ class Evaluation(Struct, frozen=True, kw_only=True):
     trials: int
     created: str
     summary: Summary | None = None
+    runtime: Runtime | None = None
+    """None if the answers were recorded elsewhere."""
     error: str | None = None
     provenance: Mapping[str, Any] = {}
+
+    def __repr__(self) -> str:
+        result = self.summary.metrics if self.summary else self.state
+        return f"Evaluation {self.id}: {self.candidate} on {self.benchmark}: {result}"
 
 
 class Answer(Struct, frozen=True, array_like=True):

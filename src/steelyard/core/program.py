@@ -1,6 +1,7 @@
 """Programs: plain functions, with what they need in order to run."""
 
 from collections.abc import Callable
+from math import ceil
 from typing import Any, Protocol, TypeVar
 
 from msgspec import Struct
@@ -27,6 +28,14 @@ class Needs(Struct, frozen=True, kw_only=True):
         for name, value in ("timeout_s", self.timeout_s), ("memory_mb", self.memory_mb):
             if value is not None and not value > 0:
                 raise InputError(f"A program's {name} is {value}. Give a number above 0, or None.")
+
+    @property
+    def too_slow(self) -> str:
+        return f"took more than {self.timeout_s:g} s"
+
+    @property
+    def too_large(self) -> str:
+        return f"held more than {self.memory_mb:,} MB of memory"
 
 
 class Purity(Protocol):
@@ -56,6 +65,8 @@ class Declaration(Struct, frozen=True, kw_only=True):
 
 
 def program(
+    function: Callable[..., Any] | None = None,
+    /,
     *,
     name: str | None = None,
     pool: str = "cpu",
@@ -64,12 +75,17 @@ def program(
     setup: Callable[[], Any] | None = None,
     together: bool = False,
     exclusive: bool = False,
-) -> Declaration:
+) -> Any:
     """Say what a candidate, evaluator or reducer needs. The function stays a plain function."""
     needs = Needs(
-        pool=pool, timeout_s=timeout_s, memory_mb=memory_mb, together=together, exclusive=exclusive
+        pool=pool,
+        timeout_s=timeout_s,
+        memory_mb=memory_mb and ceil(memory_mb),
+        together=together,
+        exclusive=exclusive,
     )
-    return Declaration(needs=needs, name=name, setup=setup)
+    declare = Declaration(needs=needs, name=name, setup=setup)
+    return declare(function) if function else declare
 
 
 def declaration_of(function: Callable[..., Any]) -> Declaration:

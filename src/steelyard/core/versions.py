@@ -1,5 +1,6 @@
 """Names and version numbers, which are bound to a digest for good."""
 
+import re
 from typing import Literal
 
 from msgspec import Struct
@@ -18,6 +19,14 @@ class Version(Struct, frozen=True):
 
     def __str__(self) -> str:
         return f"{self.name}@{self.number}"
+
+
+def parse_reference(text: str) -> tuple[str, int | None]:
+    """The parts of `NAME@NUMBER`, or of `NAME`, which means its latest version."""
+    name, at, number = text.partition("@")
+    if at and not re.fullmatch("v?[0-9]{1,9}", number):
+        raise InputError(f"{text!r} has no version number after its '@'. Write it as {name}@1.")
+    return name, int(number.removeprefix("v")) if at else None
 
 
 def check_name(kind: str, name: str) -> None:

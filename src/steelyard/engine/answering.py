@@ -1,20 +1,23 @@
-"""In a worker: runs a candidate on one input. Whatever goes wrong is that trial's answer."""
+"""In a worker: runs a candidate on one input. Whatever it does wrong is that trial's answer."""
 
+import errno
+import os
 import time
-import typing
-from collections.abc import Callable
-from inspect import signature
+from traceback import format_exception_only
 from typing import Any
 
 from steelyard.core.errors import InputError
 from steelyard.core.evaluation import Answer
-from steelyard.core.jsonvalues import from_json, to_json
+from steelyard.core.jsonvalues import to_json
 from steelyard.core.stages import CandidateError, FailureKind
 from steelyard.core.wording import shortened
+from steelyard.engine.annotations import Signature, problems
 from steelyard.engine.calling import Stage, users_traceback
 from steelyard.engine.plan import StoredProgram
+from steelyard.process.memory import PeakMeter
 
 _MAX_MESSAGE_CHARACTERS = 1000
+_DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 
 
 def failed(kind: FailureKind, message: str, traceback: str = "") -> str:
@@ -23,60 +26,58 @@ def failed(kind: FailureKind, message: str, traceback: str = "") -> str:
 
 
 class Candidate:
-    def __init__(self, program: StoredProgram) -> None:
-        self._stage = Stage("candidate", program)
-        self._parse, self._check = _converters(self._stage)
+    def __init__(self, program: StoredProgram, started_in: str) -> None:
+        self._stage = Stage("candidate", program, started_in)
+        self._signature = Signature(self._stage.title, self._stage.function)
+        self._memory = PeakMeter()
+        self._started_in = started_in
 
-    def answer(self, item_id: str, item_input: Any) -> Answer:
+    def answer(self, item_input: Any) -> Answer:
+        request = self._signature.request(item_input)
+        value = error = None
+        self._stage.enter()
+        self._memory.start()
+        cpu_s, wall_s = time.process_time(), time.perf_counter()
         try:
-            request = self._parse(to_json(item_input))
-        except ValueError as error:
-            raise InputError(
-                f"The item {item_id} does not fit the input type of {self._stage.title[4:]}: "
-                f"{_problems(error)}."
-            ) from None
-        value = error_text = None
-        wall_s, cpu_s = time.perf_counter(), time.process_time()
-        try:
-            output = self._stage(request)
-        except BaseException as error:
-            kind: FailureKind = "memory" if isinstance(error, MemoryError) else "exception"
-            error_text = failed(kind, f"{type(error).__name__}: {error}", users_traceback(error))
+            output = self._stage.call(request)
+        except BaseException as raised:
+            error = raised
         wall_s, cpu_s = time.perf_counter() - wall_s, time.process_time() - cpu_s
-        if error_text is None:
+        peak_bytes = self._memory.peak_bytes(wall_s)
+        failure = (
+            _exception(error, self._started_in)
+            if error is not None
+            else self._overrun(wall_s, peak_bytes)
+        )
+        error = None  # its frames may hold a great deal of memory
+        if failure is None:
             try:
-                value = to_json(self._check(output))
-            except (TypeError, ValueError, RecursionError) as error:
-                message = f"returned an invalid {type(output).__name__}: {_problems(error)}"
-                error_text = failed("invalid_output", message)
-        return Answer(value, error_text, self._stage.folder.collect(), wall_s, cpu_s)
+                value = self._signature.output_json(output)
+            except Exception as invalid:
+                message = f"returned an invalid {type(output).__name__}: {problems(invalid)}"
+                failure = failed("invalid_output", message)
+        return Answer(value, failure, self._stage.folder.collect(), wall_s, cpu_s, peak_bytes)
+
+    def _overrun(self, wall_s: float, peak_bytes: int | None) -> str | None:
+        """The pool looks only now and then, so a brief overrun is caught here."""
+        needs = self._stage.needs
+        if needs.timeout_s and wall_s > needs.timeout_s:
+            return failed("timeout", needs.too_slow)
+        if needs.memory_mb and (peak_bytes or 0) > needs.memory_mb << 20:
+            return failed("memory", needs.too_large)
+        return None
 
 
-def _converters(stage: Stage) -> tuple[Callable[[str], Any], Callable[[Any], Any]]:
-    """From JSON text to the annotated input, and a check of the annotated output."""
-    parameters = list(signature(stage.function).parameters)
-    if not parameters:
-        raise InputError(f"{stage.title} takes no argument. It must take an item's input.")
-    hints = typing.get_type_hints(stage.function, include_extras=True)
-    parse: Callable[[str], Any] = from_json
-    if parameters[0] in hints:
-        parse = _adapter(hints[parameters[0]]).validate_json
-    if "return" not in hints:
-        return parse, lambda output: output
-    validate = _adapter(hints["return"]).validate_python
-    return parse, lambda output: validate(output, strict=True)
-
-
-def _adapter(annotation: Any) -> Any:
-    from pydantic import TypeAdapter
-
-    return TypeAdapter(annotation).validator
-
-
-def _problems(error: Exception) -> str:
-    if not hasattr(error, "errors"):
-        return str(error)
-    return "; ".join(
-        ": ".join(filter(None, (".".join(map(str, problem["loc"])), problem["msg"])))
-        for problem in error.errors()[:3]
-    )
+def _exception(error: BaseException, started_in: str) -> str:
+    if isinstance(error, FileNotFoundError) and isinstance(error.filename, str | os.PathLike):
+        there = os.path.join(started_in, error.filename)
+        if os.path.exists(there) and not os.path.exists(error.filename):
+            raise InputError(
+                f"The candidate works in a folder of its own, from which {error.filename} is out "
+                f"of reach. Give its full path, {os.path.abspath(there)}, or load it in a `setup`."
+            )
+    if isinstance(error, OSError) and error.errno in _DISK_FULL:
+        raise error  # the machine's fault, so never a score
+    kind: FailureKind = "memory" if isinstance(error, MemoryError) else "exception"
+    message = "".join(format_exception_only(error)).strip()
+    return failed(kind, message, users_traceback(error))

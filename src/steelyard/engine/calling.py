@@ -1,19 +1,21 @@
 """In a worker: calls a published function, sync or async, in its own folder."""
 
 import atexit
+import importlib
 import inspect
 import math
 import os
 import traceback
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from functools import cache
 from numbers import Integral, Real
 from typing import Any
 
-from steelyard.core.errors import PlatformError, SteelyardError
+from steelyard.core.errors import InputError, PlatformError, SteelyardError
 from steelyard.core.program import declaration_of
 from steelyard.engine.folders import WorkFolder
-from steelyard.engine.loading import StoredSources
+from steelyard.engine.loading import Namespace, StoredSources
 from steelyard.engine.plan import StoredProgram
 from steelyard.store.home import Home
 
@@ -44,41 +46,66 @@ def _finished(result: Any) -> Any:
     return _event_loop().run_until_complete(result) if inspect.iscoroutine(result) else result
 
 
+@contextmanager
+def _stopping(kind: type[SteelyardError], message: str) -> Iterator[None]:
+    try:
+        yield
+    except SteelyardError:
+        raise
+    except BaseException as error:
+        raise kind(f"{message}:\n{users_traceback(error)}") from None
+
+
+def load(
+    title: str, program: StoredProgram, started_in: str
+) -> tuple[Callable[..., Any], Namespace]:
+    with suppress(OSError):  # it may be gone by the time that an evaluation is resumed
+        os.chdir(started_in)
+    with _stopping(InputError, f"{title} could not be loaded"):
+        return _sources().load(program)
+
+
+def required_parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    """The first parameter, and the others that have no default."""
+    parameters = list(inspect.signature(function).parameters.values())
+    others = (each for each in parameters[1:] if each.kind <= each.POSITIONAL_OR_KEYWORD)
+    return parameters[:1] + [each for each in others if each.default is each.empty]
+
+
 class Stage:
     """A published program, loaded and set up."""
 
-    def __init__(self, role: str, program: StoredProgram) -> None:
+    def __init__(self, role: str, program: StoredProgram, started_in: str) -> None:
         self.title = f"The {role} {program.name}"
         self.needs = program.needs
         self._sources = _sources()
-        try:
-            self.function, self._namespace = self._sources.load(program)
-            if setup := declaration_of(self.function).setup:
-                _finished(setup())
-        except SteelyardError:
-            raise
-        except BaseException as error:
-            raise PlatformError(
-                f"{self.title} could not be set up:\n{users_traceback(error)}"
-            ) from None
-        self.folder = WorkFolder(worker_home().artifacts)
+        self._prepared: tuple[Any, ...] = ()
+        self.function, self._namespace = load(self.title, program, started_in)
+        if setup := declaration_of(self.function).setup:
+            with _stopping(PlatformError, f"The setup of the {role} {program.name} failed"):
+                prepared = _finished(setup())
+            if len(required_parameters(self.function)) > 1:
+                self._prepared = (prepared,)
+        # A candidate often reads a checkpoint or other files by a relative path.
+        self.folder = WorkFolder(worker_home().outputs, started_in if role == "candidate" else None)
         atexit.register(self.folder.close)
 
-    def __call__(self, *arguments: Any) -> Any:
+    def enter(self) -> None:
+        """Make this stage's modules and folder the current ones."""
         self._sources.activate(self._namespace)
         self.folder.enter()
-        return _finished(self.function(*arguments))
+
+    def call(self, *arguments: Any) -> Any:
+        return _finished(self.function(*arguments, *self._prepared))
 
     def call_or_stop(self, subject: str, *arguments: Any) -> Any:
         """For a stage whose failure is never a score."""
+        self.enter()
         try:
-            return self(*arguments)
-        except SteelyardError:
-            raise
-        except BaseException as error:
-            raise PlatformError(
-                f"{self.title} failed{subject}:\n{users_traceback(error)}"
-            ) from None
+            return self.call(*arguments)
+        except BaseException:
+            with _stopping(PlatformError, f"{self.title} failed{subject}"):
+                raise
 
     def checked_metrics(self, subject: str, metrics: Any) -> dict[str, float]:
         if not isinstance(metrics, Mapping):
@@ -102,6 +129,7 @@ def users_traceback(error: BaseException) -> str:
     trace.stack[:] = [
         frame
         for frame in trace.stack
-        if not frame.filename.startswith((_ENGINE_FOLDER, "<frozen importlib"))
+        if not frame.filename.endswith("contextlib.py")
+        and not frame.filename.startswith((_ENGINE_FOLDER, "<frozen importlib", importlib.__file__))
     ]
     return "".join(trace.format()).rstrip()[-_MAX_TRACEBACK_CHARACTERS:]

@@ -4,20 +4,24 @@ import select
 import signal
 import time
 from collections import deque
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Generator, Iterable
+from contextlib import closing
 from itertools import islice
 from math import ceil
-from typing import Generic, Protocol, TypeVar
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from msgspec import msgpack
 
 from steelyard.core import errors
+from steelyard.core.program import Needs
 from steelyard.engine.pool import Pool, Worker
 from steelyard.engine.wire import TIME_SLICE_S, Fault, Job, Kind
+from steelyard.process.memory import resident_bytes
 
 _LARGEST_BATCH = 512
-_TICK_S = 0.05
+_TICK_S = 0.025
 _DYING_GRACE_S = 1.0
+_SENT_BY_OTHERS = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP)
 
 
 class Unit(Protocol):
@@ -26,13 +30,13 @@ class Unit(Protocol):
     def noted(self, content: bytes) -> None:
         """Take a note from the worker. It comes before the unit's end."""
 
-    def timeout_s(self) -> float | None:
-        """How long the worker may take until its next note or result."""
+    def needs(self) -> Needs | None:
+        """The limits of what the worker does until its next note or result."""
 
 
 U = TypeVar("U", bound=Unit)
 Event = tuple[U, int, bytes]
-"""A unit, with `Kind.RESULT` and its result, `Kind.LOST` and the cause, or `Kind.LATE`."""
+"""A unit with `Kind.RESULT` and its result, or with another kind and what became of its worker."""
 
 
 class _Assignment(Generic[U]):
@@ -41,9 +45,13 @@ class _Assignment(Generic[U]):
         self.sent_at = self.heard_at = time.monotonic()
         self.size = len(units)
 
-    def late(self) -> bool:
-        timeout_s = self.units[0].timeout_s() if self.ready and self.units else None
-        return timeout_s is not None and time.monotonic() > self.heard_at + timeout_s
+    def overrun(self) -> tuple[Kind, str] | None:
+        needs = self.units[0].needs() if self.ready and self.units else None
+        if needs and needs.timeout_s and time.monotonic() > self.heard_at + needs.timeout_s:
+            return Kind.LATE, needs.too_slow
+        if needs and needs.memory_mb and resident_bytes(self.worker.pid) > needs.memory_mb << 20:
+            return Kind.BLOATED, needs.too_large
+        return None
 
 
 class Dispatch(Generic[U]):
@@ -60,7 +68,7 @@ class Dispatch(Generic[U]):
         self._queue.appendleft(unit)
 
     def events(self) -> Generator[list[Event[U]], None, None]:
-        """Yields at least every 50 ms. A worker's fault is raised. Closing this kills the work."""
+        """Yields at least every 25 ms. A worker's fault is raised. Closing this kills the work."""
         try:
             while self._assign():
                 events: list[Event[U]] = []
@@ -98,10 +106,12 @@ class Dispatch(Generic[U]):
             if descriptor in speaking:
                 if fault := self._hear(assignment, events):
                     return fault
-            elif assignment.late():
+            elif time.monotonic() - assignment.heard_at < TIME_SLICE_S:
+                continue
+            elif overrun := assignment.overrun():
                 self._pool.discard(self._release(assignment))
-                self._end_early(assignment, Kind.LATE, "", events)
-            elif not assignment.worker.alive and not self._poller.poll(0):
+                self._end_early(assignment, *overrun, events)
+            elif not assignment.worker.alive and descriptor not in dict(self._poller.poll(0)):
                 # A process that it forked is keeping its socket open.
                 return self._lose(assignment, events)
         return None
@@ -140,7 +150,9 @@ class Dispatch(Generic[U]):
             cause = f"died of signal {-code} ({signal.strsignal(-code)})"
         if not assignment.ready:
             return Fault(errors.PlatformError.__name__, f"A worker {cause} while it was set up.")
-        self._end_early(assignment, Kind.LOST, cause, events)
+        self._end_early(
+            assignment, Kind.KILLED if -code in _SENT_BY_OTHERS else Kind.LOST, cause, events
+        )
         return None
 
     def _end_early(
@@ -155,3 +167,39 @@ class Dispatch(Generic[U]):
         del self._assignments[descriptor]
         self._poller.unregister(descriptor)
         return assignment.worker
+
+
+class _Request(NamedTuple):
+    number: int
+    content: bytes
+    limits: Needs | None
+
+    def encode(self) -> bytes:
+        return self.content
+
+    def noted(self, content: bytes) -> None:
+        raise AssertionError("this handler sends no notes")
+
+    def needs(self) -> Needs | None:
+        return self.limits
+
+
+def results_of(
+    pool: Pool,
+    job: Job,
+    contents: Iterable[bytes],
+    title: str,
+    needs: Needs | None = None,
+    meanwhile: Callable[[], None] = lambda: None,
+) -> list[bytes]:
+    """The results of units that must all succeed, in their order. `title` names what runs."""
+    results: dict[int, bytes] = {}
+    units = (_Request(number, content, needs) for number, content in enumerate(contents))
+    with closing(Dispatch(pool, job, units).events()) as batches:
+        for events in batches:
+            meanwhile()
+            for unit, kind, content in events:
+                if kind != Kind.RESULT:
+                    raise errors.PlatformError(f"{title} {content.decode()}.")
+                results[unit.number] = content
+    return [results[number] for number in range(len(results))]

@@ -1,58 +1,74 @@
-"""An evaluation from start to summary: publish, run the trials, reduce."""
+"""An evaluation from start to summary: check, publish, run the trials, reduce."""
 
 import os
 import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
 from msgspec import Struct, msgpack
 from msgspec.structs import replace
+from sqlalchemy import Connection
 
-from steelyard.core.benchmark import Benchmark
 from steelyard.core.digests import digest_json
 from steelyard.core.errors import IncompleteError, InputError, PlatformError, SteelyardError
 from steelyard.core.evaluation import Answer, Evaluation
-from steelyard.core.jsonvalues import from_json, to_json
-from steelyard.core.stages import Summary
-from steelyard.engine.dispatch import Dispatch
-from steelyard.engine.plan import Plan
+from steelyard.core.versions import Kind, Version
+from steelyard.core.wording import counted
+from steelyard.engine.annotations import InputCheck, Misfit
+from steelyard.engine.dispatch import results_of
+from steelyard.engine.items import item_lines
+from steelyard.engine.numbering import Part, numbered
+from steelyard.engine.plan import Plan, StoredBenchmark, StoredProgram
 from steelyard.engine.pool import Pool
 from steelyard.engine.provenance import provenance
-from steelyard.engine.publish import store_benchmark, store_program
-from steelyard.engine.reducing import Reducer, Reduction
+from steelyard.engine.reducing import Reduced, Reducer, Scores
 from steelyard.engine.reuse import purity_of
-from steelyard.engine.trial_run import TrialRun
-from steelyard.engine.wire import Job, Kind
+from steelyard.engine.runtime import runtime_of
+from steelyard.engine.trial_run import Cancelled, TrialRun
+from steelyard.engine.wire import Job
+from steelyard.engine.worker import IN_WORKER
 from steelyard.store import evaluations, trials, versions
 from steelyard.store.database import Database
 from steelyard.store.evaluations import Stored
 from steelyard.store.locks import locked
 
+MAX_TRIALS = 100_000_000
+
 _ANSWERS_AT_ONCE = 256
+_ITEMS_CHECKED_AT_ONCE = 1000
 
 
 class Recorded(NamedTuple):
-    """A candidate whose answers exist already, such as a file of samples."""
+    """A candidate whose answers exist already, as in a file of samples or another evaluation."""
 
     name: str
     digest: str
-    repeats: list[int]
-    """How many answers each item has."""
-    answers: Callable[[], Iterable[Any]]
-    """All of them, in the order of the dataset."""
+    repeats: int | list[int]
+    """How many trials every item has, or each."""
+    answers: Callable[[], Iterable[tuple[int, Answer]]]
+    """With the number of each one's trial."""
+    program: StoredProgram | None = None
+    """Gives the answers that are missing."""
+    origin: Stored | None = None
+    """The evaluation that they come from."""
 
 
 class RunOptions(Struct, frozen=True, kw_only=True):
     workers: int | None = None
     repeats: int = 1
+    version: int | None = None
+    named: Version | None = None
+    """The published version that the candidate was asked for by."""
     refresh: bool = False
     settings: Mapping[str, Any] = {}
     provenance: Mapping[str, Any] = {}
     """Facts that only the caller knows, to record with the rest."""
     suspected_slow: Sequence[int] = ()
     """Positions of items to start early while the store has not timed them."""
+    announce: Callable[[Evaluation], None] = lambda evaluation: None
+    """Called before its trials start."""
     show_progress: Callable[[int, int], None] = lambda finished, total: None
 
 
@@ -64,39 +80,79 @@ class Finished(NamedTuple):
 
 def evaluate(
     database: Database,
-    benchmark: Benchmark,
-    candidate: Callable[..., Any] | Recorded,
+    benchmark: StoredBenchmark,
+    candidate: StoredProgram | Recorded,
     options: RunOptions,
 ) -> Finished:
     """Raises `IncompleteError` if it stops without a summary. Its finished trials are kept."""
-    if not isinstance(options.repeats, int) or options.repeats < 1:
-        raise InputError(f"The number of repeats is {options.repeats}. Give 1 or more.")
-    artifacts = database.home.artifacts
-    recorded = candidate if isinstance(candidate, Recorded) else None
-    plan = Plan(
-        benchmark=store_benchmark(benchmark, artifacts),
-        candidate=store_program(candidate, artifacts, whole=True) if callable(candidate) else None,
-        repeats=recorded.repeats if recorded else options.repeats,
-        settings=options.settings,
-        refresh=options.refresh,
+    plan = _plan(benchmark, candidate, options)
+    content_key = plan.scope and digest_json(
+        benchmark.name, benchmark.digest, candidate.name, candidate.digest, plan.scope
     )
-    content_key = None
-    if recorded and (purity := purity_of(plan)):
-        names = (benchmark.name, recorded.name)
-        content_key = digest_json(names, plan.benchmark.digest, recorded.digest, purity.scope)
     with _pool(plan, options) as pool:
         if content_key and (finished := _take_up(database, pool, content_key, options)):
             return finished
+        if plan.candidate:
+            _check_inputs(database, pool, plan)
         evaluation_id = str(uuid.uuid4())
         with locked(database.home.locks / evaluation_id):
-            stored = _create(database, evaluation_id, plan, recorded, content_key, options)
+            facts = _provenance(plan, options)
+            with database.writing() as connection:
+                evaluation = _published(connection, plan, candidate, options)
+                evaluation = replace(evaluation, id=evaluation_id, provenance=facts)
+                stored = evaluations.add(connection, evaluation, plan.to_text(), content_key)
+                if isinstance(candidate, Recorded):
+                    _add_answers(connection, stored.key, candidate)
             return _finish(database, pool, stored, options)
+
+
+def resume(database: Database, reference: str, options: RunOptions) -> Stored:
+    """Finish an evaluation, with the programs as they were when it began."""
+    with database.reading() as connection:
+        stored = evaluations.find(connection, reference)
+    plan, evaluation = Plan.from_text(stored.plan), stored.evaluation
+    if evaluation.state == "complete":
+        return stored
+    if (purity := purity_of(plan)) and purity.scope != plan.scope:
+        raise InputError(
+            f"Evaluation {evaluation.id} began with another Steelyard, Python or set of packages. "
+            "Run its command again."
+        )
+    with (
+        _pool(plan, options) as pool,
+        locked(database.home.locks / evaluation.id, wait=False) as free,
+    ):
+        if not free:
+            raise InputError(f"Evaluation {evaluation.id} is running. Wait for it, or cancel it.")
+        return _finish(database, pool, stored, options).stored
+
+
+def _plan(
+    benchmark: StoredBenchmark, candidate: StoredProgram | Recorded, options: RunOptions
+) -> Plan:
+    if os.environ.get(IN_WORKER) == str(os.getpid()):
+        raise InputError(
+            "A worker imported a file that starts an evaluation. "
+            'Put that call under `if __name__ == "__main__":`.'
+        )
+    most = MAX_TRIALS // benchmark.dataset.size
+    if not isinstance(options.repeats, int) or not 1 <= options.repeats <= most:
+        raise InputError(f"The number of repeats is {options.repeats}. Give 1 to {most:,}.")
+    plan = Plan(
+        benchmark=benchmark,
+        candidate=candidate.program if isinstance(candidate, Recorded) else candidate,
+        repeats=candidate.repeats if isinstance(candidate, Recorded) else options.repeats,
+        settings=options.settings,
+        refresh=options.refresh,
+        folder=os.getcwd(),
+    )
+    purity = purity_of(plan)
+    return replace(plan, scope=purity.scope) if purity else plan
 
 
 def _pool(plan: Plan, options: RunOptions) -> Pool:
     programs = filter(None, (plan.candidate, plan.benchmark.evaluator))
-    alone = any(program.needs.exclusive for program in programs)
-    return Pool(1 if alone else options.workers)
+    return Pool(1 if any(program.needs.exclusive for program in programs) else options.workers)
 
 
 def _take_up(
@@ -116,86 +172,105 @@ def _take_up(
     return None
 
 
-def _create(
-    database: Database,
-    evaluation_id: str,
-    plan: Plan,
-    recorded: Recorded | None,
-    content_key: str | None,
-    options: RunOptions,
-) -> Stored:
-    benchmark, candidate = plan.benchmark, plan.candidate or recorded
-    assert candidate
-    entry = plan.candidate and plan.candidate.files.get(plan.candidate.module)
-    facts = provenance(os.path.dirname(entry.origin) if entry else ".")
-    facts |= {"protocol": benchmark.protocol, "settings": plan.settings, **options.provenance}
-    with database.writing() as connection:
-
-        def publish(kind: Any, part: Any, manifest: object) -> Any:
-            return versions.publish(connection, kind, part.name, part.digest, to_json(manifest))
-
-        publish("evaluator", benchmark.evaluator, benchmark.evaluator)
-        publish("reducer", benchmark.reducer, benchmark.reducer)
-        evaluation = Evaluation(
-            id=evaluation_id,
-            benchmark=publish("benchmark", benchmark, benchmark),
-            dataset=publish("dataset", benchmark.dataset, benchmark.dataset),
-            candidate=publish("candidate", candidate, plan.candidate),
-            state="running",
-            trials=plan.trials,
-            created=versions.now(),
-            provenance=facts,
+def _check_inputs(database: Database, pool: Pool, plan: Plan) -> None:
+    assert plan.candidate
+    dataset, title = plan.benchmark.dataset, f"The candidate {plan.candidate.name}"
+    lines = item_lines(dataset, database.home.artifacts)
+    starts = range(0, len(lines), _ITEMS_CHECKED_AT_ONCE)
+    chunks = (b"\n".join(lines[start : start + _ITEMS_CHECKED_AT_ONCE]) for start in starts)
+    results = results_of(pool, Job.of(InputCheck, plan.to_text().encode()), chunks, title)
+    misfits = [each for result in results for each in msgpack.decode(result, type=list[Misfit])]
+    if misfits:
+        raise InputError(
+            f"{title} cannot take {counted(len(misfits), 'item')} of {dataset.name}. The first is "
+            f"{misfits[0].item_id} ({misfits[0].problem}). Fix the items, or its input type."
         )
-        stored = evaluations.add(connection, evaluation, plan.to_text(), content_key)
-        answers = enumerate(map(Answer, map(to_json, recorded.answers() if recorded else ())))
-        while some := list(islice(answers, _ANSWERS_AT_ONCE)):
-            trials.add_answers(connection, stored.key, some)
-    return stored
+
+
+def _provenance(plan: Plan, options: RunOptions) -> dict[str, Any]:
+    entry = plan.candidate and plan.candidate.files.get(plan.candidate.module)
+    return {
+        **provenance(os.path.dirname(entry.origin) if entry else "."),
+        "protocol": plan.benchmark.protocol,
+        "settings": plan.settings,
+        "limits": plan.candidate and plan.candidate.needs,
+        **options.provenance,
+    }
+
+
+def _published(
+    connection: Connection, plan: Plan, candidate: StoredProgram | Recorded, options: RunOptions
+) -> Evaluation:
+    benchmark, version = plan.benchmark, options.named
+    parts: dict[Kind, Part] = {"dataset": benchmark.dataset, "benchmark": benchmark}
+    if isinstance(candidate, Recorded):
+        version = (
+            candidate.origin.evaluation.candidate
+            if candidate.origin
+            else versions.publish(connection, "candidate", candidate.name, candidate.digest, "null")
+        )
+    elif version is None:
+        parts["candidate"] = candidate
+    numbered(connection, {"evaluator": benchmark.evaluator, "reducer": benchmark.reducer})
+    found = numbered(connection, parts, options.version)
+    return Evaluation(
+        id="",
+        dataset=found["dataset"],
+        benchmark=found["benchmark"],
+        candidate=version or found["candidate"],
+        state="running",
+        trials=plan.trials,
+        created=versions.now(),
+    )
+
+
+def _add_answers(connection: Connection, key: int, recorded: Recorded) -> None:
+    answers = iter(recorded.answers())
+    while some := list(islice(answers, _ANSWERS_AT_ONCE)):
+        trials.add_answers(connection, key, some)
+    if recorded.origin:  # or its throughput would be that of the evaluator alone
+        evaluations.add_elapsed(connection, key, recorded.origin.elapsed_s)
 
 
 def _finish(database: Database, pool: Pool, stored: Stored, options: RunOptions) -> Finished:
     """The caller holds the evaluation's lock."""
-    plan = Plan.from_text(stored.plan)
+    plan, key = Plan.from_text(stored.plan), stored.key
     try:
-        run = TrialRun(database, stored.key, plan)
-        run.run(pool, options.suspected_slow, options.show_progress)
-        summary = _reduce(database, pool, stored.key, plan)
         with database.writing() as connection:
-            evaluations.set_state(connection, stored.key, "complete", summary=summary)
+            evaluations.set_state(connection, key, "running")
+        options.announce(stored.evaluation)
+        run = TrialRun(database, key, plan)
+        run.run(pool, options.suspected_slow, options.show_progress)
+        computed = run.computed
+        del run
+        return Finished(_reduce(database, pool, key, plan), computed)
     except BaseException as error:
         cause = str(error) if isinstance(error, SteelyardError | OSError) else "It was interrupted."
+        state: Any = "cancelled" if isinstance(error, Cancelled) else "incomplete"
         with suppress(PlatformError), database.writing() as connection:
-            evaluations.set_state(connection, stored.key, "incomplete", error=cause)
+            evaluations.set_state(connection, key, state, cause)
         if isinstance(error, PlatformError | OSError):
             raise IncompleteError(cause, stored.evaluation.id) from None
         raise
-    evaluation = replace(stored.evaluation, state="complete", summary=summary, error=None)
-    return Finished(stored._replace(evaluation=evaluation), run.computed)
 
 
-class _WholeReduction(NamedTuple):
-    content: bytes
-    limit_s: float | None
-
-    def encode(self) -> bytes:
-        return self.content
-
-    def noted(self, content: bytes) -> None:
-        raise AssertionError("a reducer sends no notes")
-
-    def timeout_s(self) -> float | None:
-        return self.limit_s
-
-
-def _reduce(database: Database, pool: Pool, key: int, plan: Plan) -> Summary:
+def _reduce(database: Database, pool: Pool, key: int, plan: Plan) -> Stored:
     reducer = plan.benchmark.reducer
     with database.reading() as connection:
-        content = msgpack.encode(Reduction(list(trials.all_scores(connection, key))))
-    job = Job(f"{Reducer.__module__}:{Reducer.__name__}", plan.to_text().encode())
-    dispatch = Dispatch(pool, job, [_WholeReduction(content, reducer.needs.timeout_s)])
-    with closing(dispatch.events()) as batches:
-        ((_, kind, result),) = (event for events in batches for event in events)
-    if kind == Kind.RESULT:
-        return Summary(**from_json(result.decode()))
-    cause = result.decode() or f"took more than {reducer.needs.timeout_s:g} s"
-    raise PlatformError(f"The reducer {reducer.name} {cause}.")
+        scores = msgpack.encode(Scores.of(plan.counts, trials.all_scores(connection, key)))
+    job = Job.of(Reducer, plan.to_text().encode())
+
+    def stop_if_cancelled() -> None:
+        with database.reading() as connection:
+            if evaluations.state_of(connection, key) == "cancelled":
+                raise Cancelled
+
+    title = f"The reducer {reducer.name}"
+    (result,) = results_of(pool, job, [scores], title, reducer.needs, stop_if_cancelled)
+    reduced = msgpack.decode(result, type=Reduced)
+    with database.reading() as connection:
+        (stored,) = evaluations.newest(connection, 1, key=key)
+        runtime = runtime_of(connection, key, plan.trials / stored.elapsed_s)
+    with database.writing() as connection:
+        evaluations.complete(connection, key, reduced.summary, runtime, reduced.item_table)
+        return evaluations.newest(connection, 1, key=key)[0]

@@ -1,17 +1,25 @@
 """In a worker: imports published programs from their stored source."""
 
+import __future__
+
+import ast
+import io
 import linecache
 import os
+import re
 import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
+from steelyard.engine.deferring import deferrable
 from steelyard.engine.plan import SourceFile, StoredProgram
 from steelyard.store.artifacts import Artifacts
+
+ORIGIN_MARK = re.compile(r"^# Captured from (.*), line (\d+)\n", re.MULTILINE)
 
 
 class Namespace:
@@ -32,6 +40,7 @@ class StoredSources(MetaPathFinder, Loader):
         self._artifacts = artifacts
         self._active = Namespace()
         self._namespaces = [self._active]
+        self._lines: dict[str, list[str]] = {}
         sys.meta_path.insert(0, self)
 
     def load(self, program: StoredProgram) -> tuple[Callable[..., Any], Namespace]:
@@ -42,6 +51,10 @@ class StoredSources(MetaPathFinder, Loader):
             self._namespaces.append(namespace := Namespace())
         namespace.files |= program.files
         self.activate(namespace)
+        if entry := program.files.get(program.module.partition(".")[0]):
+            # For what it imports by a computed name, which could not be stored.
+            folder = os.path.dirname(entry.origin)
+            sys.path.append(os.path.dirname(folder) if entry.is_package else folder)
         return getattr(import_module(program.module), program.attribute), namespace
 
     def activate(self, namespace: Namespace) -> None:
@@ -62,9 +75,48 @@ class StoredSources(MetaPathFinder, Loader):
             spec.submodule_search_locations = [os.path.dirname(file.origin)]
         return spec
 
+    def _star_imported(self, module: ModuleType) -> bool:
+        star = re.compile(
+            rf"\b{re.escape(module.__name__.rpartition('.')[2])}\s+import\s+\*".encode()
+        )
+        return any(star.search(self._artifacts.get(f.digest)) for f in self._active.files.values())
+
     def exec_module(self, module: ModuleType) -> None:
         file = self._active.files[module.__name__]
         text = self._artifacts.get(file.digest).decode()
-        # Tracebacks must quote the source that ran, not the file as it is now.
-        linecache.cache[file.origin] = (len(text), None, text.splitlines(True), file.origin)
-        exec(compile(text, file.origin, "exec", dont_inherit=True), module.__dict__)
+        flags = 0
+        for filename, line, part in _parts(text, file):
+            # Tracebacks must quote the source that ran, not the file as it is now.
+            lines = self._lines.setdefault(filename, []) if file.is_captured else []
+            lines += ["\n"] * (line - 1 - len(lines))
+            lines[line - 1 : line - 1 + part.count("\n")] = io.StringIO(part).readlines()
+            linecache.cache[filename] = (len(part), None, lines, filename)
+            tree = ast.parse("\n" * (line - 1) + part, filename)
+            deferred = [] if file.is_captured or self._star_imported(module) else deferrable(tree)
+            tree.body = [each for each in tree.body if each not in deferred]
+            code = compile(tree, filename, "exec", flags, dont_inherit=True)
+            flags |= code.co_flags & __future__.annotations.compiler_flag
+            exec(code, module.__dict__)
+            if deferred:
+                rest = compile(ast.Module(deferred, []), filename, "exec", flags, dont_inherit=True)
+                _run_on_demand(module, rest)
+
+
+def _run_on_demand(module: ModuleType, rest: CodeType) -> None:
+    """In case another module asks for what was left out."""
+
+    def missing(name: str) -> Any:
+        if name in rest.co_names and vars(module).pop("__getattr__", None):
+            exec(rest, vars(module))
+            return getattr(module, name)
+        raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
+
+    vars(module)["__getattr__"] = missing
+
+
+def _parts(text: str, file: SourceFile) -> list[tuple[str, int, str]]:
+    """The text, with the file and line that each part of it came from."""
+    if not file.is_captured:
+        return [(file.origin, 1, text)]
+    pieces = ORIGIN_MARK.split(text)[1:]
+    return list(zip(pieces[::3], map(int, pieces[1::3]), pieces[2::3], strict=True))

@@ -20,6 +20,8 @@ class SourceFile(Struct, frozen=True):
     origin: str
     """Where it was read. It stays the module's `__file__`, so that data beside it is found."""
     is_package: bool = False
+    is_captured: bool = False
+    """Whether it was put together from the definitions of a script or notebook."""
 
 
 class StoredProgram(Struct, frozen=True, kw_only=True):
@@ -59,6 +61,10 @@ class Plan(Struct, frozen=True, kw_only=True, dict=True):
     settings: Mapping[str, Any] = {}
     refresh: bool = False
     """Reuse no score from an earlier evaluation."""
+    scope: str | None = None
+    """A pure evaluator's `Purity.scope` when the evaluation began."""
+    folder: str = "."
+    """Where it was started, which is where users' programs look for their files."""
 
     @property
     def context(self) -> Context:
@@ -73,6 +79,12 @@ class Plan(Struct, frozen=True, kw_only=True, dict=True):
     @property
     def trials(self) -> int:
         return self._starts[-1]
+
+    @property
+    def counts(self) -> list[int]:
+        """How many trials each item has."""
+        repeats = self.repeats
+        return [repeats] * self.benchmark.dataset.size if isinstance(repeats, int) else repeats
 
     def trials_of(self, position: int) -> range:
         """The numbers of the trials of the dataset's item at this position."""

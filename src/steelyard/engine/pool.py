@@ -40,6 +40,10 @@ class Worker:
             os.close(their_lifeline)
 
     @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    @property
     def alive(self) -> bool:
         return self._process.poll() is None
 

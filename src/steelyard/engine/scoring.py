@@ -6,7 +6,6 @@ from typing import Any
 
 from msgspec import Struct, msgpack
 
-from steelyard.core.dataset import Item
 from steelyard.core.errors import PlatformError
 from steelyard.core.evaluation import Answer, Score
 from steelyard.core.jsonvalues import from_json, to_json
@@ -15,6 +14,7 @@ from steelyard.core.wording import printable
 from steelyard.engine.answering import Candidate
 from steelyard.engine.calling import Stage, worker_home
 from steelyard.engine.folders import artifact_paths
+from steelyard.engine.items import InputFiles, item_from
 from steelyard.engine.plan import Plan
 
 
@@ -24,10 +24,6 @@ class Trials(Struct, frozen=True, array_like=True):
     item: bytes
     first_repeat: int
     answers: list[Answer | None]
-
-
-def item_from(line: bytes) -> Item:
-    return Item(*from_json(line.decode()))
 
 
 def result_from(score: Score) -> ItemResult:
@@ -41,27 +37,28 @@ class Scorer:
     def __init__(self, settings: bytes) -> None:
         plan = Plan.from_text(settings)
         self._context = plan.context
-        self._artifacts = worker_home().artifacts
-        self._candidate = plan.candidate and Candidate(plan.candidate)
-        self._evaluator = Stage("evaluator", plan.benchmark.evaluator)
+        self._artifacts = worker_home().outputs
+        self._files = InputFiles(worker_home())
+        self._candidate = plan.candidate and Candidate(plan.candidate, plan.folder)
+        self._evaluator = Stage("evaluator", plan.benchmark.evaluator, plan.folder)
         self._decode = msgpack.Decoder(Trials).decode
         self._encode = msgpack.Encoder().encode
 
     def __call__(self, unit: bytes, note: Callable[[bytes], None]) -> bytes:
         trials = self._decode(unit)
-        item = item_from(trials.item)
-        requests = []
-        for repeat, answer in enumerate(trials.answers, trials.first_repeat):
+        results = []
+        for answer in trials.answers:
             if answer is None:
                 assert self._candidate
-                answer = self._candidate.answer(item.id, item.input)
+                # Each call gets a copy of its own, whatever the last one did to it.
+                answer = self._candidate.answer(item_from(trials.item, self._files).input)
                 note(self._encode(answer))
-            candidate = self._candidate_result(answer)
-            requests.append(
-                EvaluationInput(
-                    item=item, candidate=candidate, context=self._context, repeat=repeat
-                )
-            )
+            results.append(self._candidate_result(answer))
+        item = item_from(trials.item, self._files)
+        requests = [
+            EvaluationInput(item=item, candidate=result, context=self._context, repeat=repeat)
+            for repeat, result in enumerate(results, trials.first_repeat)
+        ]
         return self._encode(self._scores(f" on the item {item.id}", requests))
 
     def _candidate_result(self, answer: Answer) -> CandidateResult:

@@ -1,9 +1,13 @@
 """Which top-level statements of a module a function depends on, going by names."""
 
 import ast
-from collections.abc import Iterable, Iterator
+import sys
+from collections.abc import Iterable, Iterator, Sequence
 
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_READING_METHODS = frozenset(
+    {"get", "items", "keys", "values", "copy", "split", "strip", "lower", "join", "format"}
+)
 _DEFINITIONS = (*_SCOPES, ast.Assign, ast.AnnAssign, ast.Import, ast.ImportFrom)
 
 
@@ -13,12 +17,21 @@ def statements_of(module: ast.Module) -> Iterator[ast.stmt]:
         if isinstance(statement, ast.Import):
             yield from (ast.Import([alias]) for alias in statement.names)
         elif isinstance(statement, ast.ImportFrom):
-            for alias in statement.names:
+            for alias in _spelled_out(statement):
                 yield ast.ImportFrom(statement.module, [alias], statement.level)
         elif isinstance(statement, ast.If) and _is_main_guard(statement.test):
             yield from statement.orelse
         elif not (isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)):
             yield statement
+
+
+def _spelled_out(statement: ast.ImportFrom) -> list[ast.alias]:
+    """A star stands for a module's names, where that module is at hand to say which."""
+    module = None if statement.level else sys.modules.get(statement.module or "")
+    if statement.names[0].name != "*" or module is None:
+        return statement.names
+    public = (name for name in vars(module) if not name.startswith("_"))
+    return [ast.alias(name) for name in getattr(module, "__all__", public)]
 
 
 def reached(statements: list[ast.stmt], names: Iterable[str]) -> list[ast.stmt]:
@@ -33,7 +46,13 @@ def reached(statements: list[ast.stmt], names: Iterable[str]) -> list[ast.stmt]:
         for name in names
     }
     triggers = [
-        names | _registries(statement, uses_of, variables)
+        names
+        | _registries(statement, uses_of, variables)
+        | (
+            set()
+            if isinstance(statement, _SCOPES)
+            else _changed_by(statement, statements) & variables
+        )
         for statement, names in zip(statements, bound, strict=True)
     ]
     wanted, kept = set(names), set[int]()
@@ -46,6 +65,51 @@ def reached(statements: list[ast.stmt], names: Iterable[str]) -> list[ast.stmt]:
         kept.update(found)
         wanted.update(*(used[number] for number in found))
     return [statements[number] for number in sorted(kept)]
+
+
+def receivers(node: ast.AST) -> Iterator[ast.expr]:
+    """What it may change in place: `a` in `a.fit()`, `a[key] = ...` and `a.field = ...`."""
+    for each in ast.walk(node):
+        target: ast.AST | None = None
+        if isinstance(each, ast.Call) and isinstance(each.func, ast.Attribute):
+            target = None if each.func.attr in _READING_METHODS else each.func
+        elif isinstance(getattr(each, "ctx", None), ast.Store):
+            target = each
+        while isinstance(target, ast.Attribute | ast.Subscript):
+            yield (target := target.value)
+
+
+def changed_names(function: str, statements: Sequence[ast.stmt]) -> set[str]:
+    """The module's names that a call of one of its functions may bind or change."""
+    call = ast.Expr(ast.Call(ast.Name(function), [], []))
+    return _changed_by(call, statements)
+
+
+def _changed_by(statement: ast.stmt, statements: Sequence[ast.stmt]) -> set[str]:
+    functions = {each.name: each for each in statements if isinstance(each, _SCOPES[:2])}
+    changed: set[str] = set()
+    waiting: list[ast.AST] = [statement]
+    while waiting:
+        running = waiting.pop()
+        in_place = {each.id for each in receivers(running) if isinstance(each, ast.Name)}
+        changed |= in_place & used_names(running) if in_place else set()
+        for node in ast.walk(running):
+            if isinstance(node, ast.Global):
+                changed.update(node.names)
+            elif (
+                isinstance(node, ast.Call) and (name := getattr(node.func, "id", None)) in functions
+            ):
+                waiting.append(functions.pop(name))
+    return changed
+
+
+def canonical(statements: list[ast.stmt]) -> list[str]:
+    """Their text without comments or layout, and without their order where it cannot matter."""
+    texts = list(map(ast.unparse, statements))
+    distinct = dict(zip(texts, statements, strict=True))
+    names = [name for statement in distinct.values() for name in bound_names(statement)]
+    plain = all(_is_definition(statement, bound_names(statement)) for statement in statements)
+    return sorted(distinct) if plain and len(names) == len(set(names)) else texts
 
 
 def bound_names(statement: ast.stmt) -> set[str]:

@@ -23,6 +23,7 @@ class Source(NamedTuple):
     origin: str
     text: str
     is_package: bool = False
+    is_captured: bool = False
 
     def parse(self) -> ast.Module:
         try:

@@ -9,19 +9,24 @@ from msgspec import msgpack
 
 from steelyard.core.dataset import Item
 from steelyard.core.errors import PlatformError
-from steelyard.core.evaluation import Answer, Score
+from steelyard.core.evaluation import Answer, Score, State
+from steelyard.core.program import Needs
+from steelyard.core.stages import FailureKind
 from steelyard.engine.answering import failed
 from steelyard.engine.dispatch import Dispatch
+from steelyard.engine.items import item_from, item_lines
 from steelyard.engine.order import slow_before, trial_order
 from steelyard.engine.plan import Plan
 from steelyard.engine.pool import Pool
 from steelyard.engine.reuse import Reuse, purity_of
-from steelyard.engine.scoring import Scorer, Trials, item_from
+from steelyard.engine.scoring import Scorer, Trials
 from steelyard.engine.wire import Job, Kind
-from steelyard.store import trials
+from steelyard.store import evaluations, trials
 from steelyard.store.database import Database
 
 _COMMIT_INTERVAL_S = 0.05
+_IDLE_INTERVAL_S = 0.5
+_FAILURES: dict[int, FailureKind] = {Kind.LATE: "timeout", Kind.BLOATED: "memory"}
 _FIRST_CHUNK, _LARGEST_CHUNK = 8, 256
 
 _encode = msgpack.Encoder().encode
@@ -29,11 +34,17 @@ _decode_answer = msgpack.Decoder(Answer).decode
 _decode_scores = msgpack.Decoder(list[Score]).decode
 
 
+class Cancelled(PlatformError):
+    def __init__(self) -> None:
+        super().__init__("It was cancelled.")
+
+
 class _Unit:
-    __slots__ = ("answers", "run", "trials")
+    __slots__ = ("answers", "killed", "run", "trials")
 
     def __init__(self, run: "TrialRun", numbers: range, answers: list[Answer | None]) -> None:
         self.run, self.trials, self.answers = run, numbers, answers
+        self.killed = False
 
     def encode(self) -> bytes:
         plan = self.run.plan
@@ -49,16 +60,16 @@ class _Unit:
         self.answers[number] = answer
         self.run.unsaved_answers.append((self.trials[number], answer))
 
-    def timeout_s(self) -> float | None:
+    def needs(self) -> Needs:
         plan = self.run.plan
         answering = plan.candidate if None in self.answers else None
-        return (answering or plan.benchmark.evaluator).needs.timeout_s
+        return (answering or plan.benchmark.evaluator).needs
 
 
 class TrialRun:
     def __init__(self, database: Database, key: int, plan: Plan) -> None:
         self.plan = plan
-        self.items = database.home.artifacts.get(plan.benchmark.dataset.digest).split(b"\n")
+        self.items = item_lines(plan.benchmark.dataset, database.home.artifacts)
         self.unsaved_answers: list[tuple[int, Answer]] = []
         self.computed = 0
         """How many trials the evaluator has scored in this run."""
@@ -74,7 +85,7 @@ class TrialRun:
         self._reuse = purity and Reuse(purity, plan.refresh, self._deliver)
 
     def run(self, pool: Pool, suspected: Sequence[int], show: Callable[[int, int], None]) -> None:
-        job = Job(f"{Scorer.__module__}:{Scorer.__name__}", self.plan.to_text().encode())
+        job = Job.of(Scorer, self.plan.to_text().encode())
         dispatch = Dispatch(pool, job, self._units(suspected, show))
         try:
             with closing(dispatch.events()) as batches:
@@ -125,27 +136,37 @@ class TrialRun:
 
     def _blame(self, unit: _Unit, kind: int, cause: str) -> None:
         """A worker ended in mid-unit. That is a score only if the candidate was running."""
-        if kind == Kind.LATE:
-            cause = f"took more than {unit.timeout_s():g} s"
         if None not in unit.answers:
             evaluator, item = self.plan.benchmark.evaluator.name, self._item(unit.trials[0]).id
             raise PlatformError(f"The evaluator {evaluator} {cause} on the item {item}.")
-        unit.answer(Answer(None, failed("timeout" if kind == Kind.LATE else "crash", cause)))
+        if kind == Kind.KILLED and not unit.killed:
+            unit.killed = True  # once may be someone else's doing
+            return
+        if kind == Kind.KILLED:
+            cause += " twice, perhaps for lack of memory"
+        wall_s = unit.needs().timeout_s if kind == Kind.LATE else None
+        unit.answer(Answer(None, failed(_FAILURES.get(kind, "crash"), cause), wall_s=wall_s))
 
     def _save_if_due(self, show: Callable[[int, int], None]) -> None:
-        if time.monotonic() - self._saved_at >= _COMMIT_INTERVAL_S:
-            self._save()
+        waiting = self.unsaved_answers or self._unsaved_scores
+        if time.monotonic() - self._saved_at >= (
+            _COMMIT_INTERVAL_S if waiting else _IDLE_INTERVAL_S
+        ):
+            if self._save() == "cancelled":
+                raise Cancelled
             show(self._finished, self.plan.trials)
 
-    def _save(self) -> None:
+    def _save(self) -> State:
         # Taken first: after an interruption, saving them twice would be an error.
         answers, self.unsaved_answers = self.unsaved_answers, []
         scores, self._unsaved_scores = self._unsaved_scores, []
-        if answers or scores:
-            with self._database.writing() as connection:
-                trials.add_answers(connection, self._key, answers)
-                trials.add_scores(connection, self._key, scores)
-                if self._reuse:
-                    self._reuse.save(connection)
+        before, self._saved_at = self._saved_at, time.monotonic()
+        with self._database.writing() as connection:
+            trials.add_answers(connection, self._key, answers)
+            trials.add_scores(connection, self._key, scores)
+            if self._reuse:
+                self._reuse.save(connection)
+            evaluations.add_elapsed(connection, self._key, self._saved_at - before)
+            state = evaluations.state_of(connection, self._key)
         self._finished += len(scores)
-        self._saved_at = time.monotonic()
+        return state

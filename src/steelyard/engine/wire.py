@@ -1,6 +1,7 @@
 """What a pool and its workers say to each other. Nothing on this wire is a pickle."""
 
 import struct
+from collections.abc import Callable
 from enum import IntEnum
 
 from msgspec import Struct
@@ -27,8 +28,12 @@ class Kind(IntEnum):
     """The batch is over, whether or not all its units ran."""
     LOST = 6
     """Never sent: the pool's own word that a worker died in a unit, and how."""
-    LATE = 7
-    """Never sent: the pool's own word that it killed a worker for taking too long."""
+    KILLED = 7
+    """Never sent: as `LOST`, but by a signal that may well have come from another process."""
+    LATE = 8
+    """Never sent: the pool killed a worker for taking too long."""
+    BLOATED = 9
+    """Never sent: the pool killed a worker for holding too much memory."""
 
 
 class Job(Struct, frozen=True, array_like=True):
@@ -39,6 +44,10 @@ class Job(Struct, frozen=True, array_like=True):
 
     handler: str
     settings: bytes
+
+    @staticmethod
+    def of(handler: Callable[[bytes], object], settings: bytes) -> "Job":
+        return Job(f"{handler.__module__}:{handler.__name__}", settings)
 
 
 class Batch(Struct, frozen=True, array_like=True):

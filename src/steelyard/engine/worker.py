@@ -14,7 +14,11 @@ from steelyard.core.errors import PlatformError, SteelyardError
 from steelyard.core.wording import printable
 from steelyard.engine.wire import HEADER, TIME_SLICE_S, Batch, Fault, Kind
 from steelyard.process import lifeline
+from steelyard.process.memory import be_killed_first
 from steelyard.store.home import pin_home
+
+IN_WORKER = "STEELYARD_WORKER"
+"""Holds a worker's process id, in its environment."""
 
 Handler = Callable[[bytes, Callable[[bytes], None]], bytes]
 
@@ -23,6 +27,8 @@ def serve(connection: int, lifeline_end: int) -> None:
     lifeline.hold(lifeline_end)
     os.set_inheritable(connection, False)
     pin_home()
+    os.environ[IN_WORKER] = str(os.getpid())
+    be_killed_first()
     pool = socket.socket(fileno=connection)
     try:
         _run_batches(pool)

@@ -21,11 +21,18 @@ class Section(Struct, frozen=True):
     figures: Sequence[Figure]
 
 
-class Report(Struct, frozen=True):
-    sections: Sequence[Section]
-    warnings: Sequence[str]
+class Table(Struct, frozen=True):
+    heading: Sequence[str]
+    rows: Sequence[Sequence[str | float | None]]
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    title: str = ""
+    sections: Sequence[Section] = ()
+    tables: Sequence[Table] = ()
+    warnings: Sequence[str] = ()
     """What a reader must know before quoting the figures."""
-    notes: Sequence[str]
+    notes: Sequence[str] = ()
     document: Mapping[str, Any]
     """The same for programs to read."""
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from steelyard.core.wording import printable
-from steelyard.report.model import Figure, Report
+from steelyard.report.model import Figure, Report, Table
 
 _BOLD, _YELLOW, _RESET = "\x1b[1m", "\x1b[33m", "\x1b[0m"
 
@@ -15,6 +15,12 @@ def as_text(report: Report, *, terminal: bool, colour: bool = False) -> str:
         return f"{style}{printable(text)}{_RESET}" if colour else printable(text)
 
     def lines() -> Iterator[str]:
+        if report.title:
+            yield from (styled(_BOLD, report.title), "")
+        for table in report.tables:
+            if table.rows:
+                heading, *rows = _aligned(table)
+                yield from (styled(_BOLD, heading), *rows, "")
         for section in report.sections:
             yield styled(_BOLD, section.title)
             for figure in section.figures:
@@ -28,7 +34,26 @@ def as_text(report: Report, *, terminal: bool, colour: bool = False) -> str:
         yield from (styled(_YELLOW, warning) for warning in report.warnings)
         yield from map(printable, report.notes)
 
-    return "\n".join(lines())
+    return "\n".join(lines()).rstrip("\n")
+
+
+def number(value: float | None, sign: str = "") -> str:
+    """Four significant digits, or all of a large number's whole part."""
+    if value is None:
+        return "-"
+    return f"{value:{sign},.0f}" if 1000 <= abs(value) < 1e15 else f"{value:{sign}.4g}"
+
+
+def _aligned(table: Table) -> list[str]:
+    rows = [
+        [
+            printable(" ".join(cell.split("\n"))) if isinstance(cell, str) else number(cell)
+            for cell in row
+        ]
+        for row in (table.heading, *table.rows)
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
 def _interval(figure: Figure) -> str:

@@ -1,7 +1,10 @@
 """Files named by the SHA-256 of their content."""
 
 import hashlib
+import os
 import shutil
+from collections.abc import Container
+from contextlib import suppress
 from pathlib import Path
 
 from steelyard.core.digests import digest_bytes
@@ -44,8 +47,20 @@ class Artifacts:
             raise PlatformError(f"{path} was damaged and is now removed. Run the command again.")
         return content
 
+    def free(self, kept: Container[str], untouched_since: float) -> int:
+        """Delete the others, except for any put since that time. Returns the bytes freed."""
+        freed = 0
+        for path in self.folder.glob("*/*"):
+            with suppress(FileNotFoundError):
+                status = path.stat()
+                if path.name not in kept and status.st_mtime < untouched_since:
+                    path.unlink()
+                    freed += status.st_size
+        return freed
+
     def _holds(self, digest: str, size: int) -> bool:
         try:
+            os.utime(self.path(digest))  # so that `free` sees it is wanted again
             return self.path(digest).stat().st_size == size
         except FileNotFoundError:
             return False

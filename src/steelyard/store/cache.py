@@ -14,7 +14,7 @@ class FileCache:
     """An entry's key must cover all that its content depends on."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self.folder = folder
 
     def __contains__(self, key: str) -> bool:
         return self._path(key).exists()
@@ -50,4 +50,4 @@ class FileCache:
         return content
 
     def _path(self, key: str) -> Path:
-        return self._folder / key[:2] / key
+        return self.folder / key[:2] / key

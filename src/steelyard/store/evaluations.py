@@ -4,13 +4,16 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, select
 
-from steelyard.core.evaluation import Evaluation, State
+from steelyard.core.errors import InputError
+from steelyard.core.evaluation import Evaluation, Runtime, State
 from steelyard.core.jsonvalues import from_json, to_json
 from steelyard.core.stages import Summary
-from steelyard.core.versions import Version
+from steelyard.core.versions import Version, parse_reference
+from steelyard.core.wording import listed
 from steelyard.store.schema import evaluations
 
 _PARTS = ("benchmark", "dataset", "candidate")
+_NEWEST_FIRST = select(evaluations).order_by(evaluations.c.key.desc())
 
 
 class Stored(NamedTuple):
@@ -18,6 +21,8 @@ class Stored(NamedTuple):
     """What the evaluation's trials refer to it by."""
     evaluation: Evaluation
     plan: str
+    item_table: str | None = None
+    elapsed_s: float = 0.0
 
 
 def add(
@@ -42,23 +47,70 @@ def add(
     return Stored(connection.scalars(insert.returning(evaluations.c.key)).one(), evaluation, plan)
 
 
-def set_state(
-    connection: Connection,
-    key: int,
-    state: State,
-    *,
-    summary: Summary | None = None,
-    error: str | None = None,
+def set_state(connection: Connection, key: int, state: State, error: str | None = None) -> None:
+    """A complete evaluation stays so."""
+    unfinished = evaluations.update().filter_by(key=key).where(evaluations.c.state != "complete")
+    connection.execute(unfinished.values(state=state, error=error))
+
+
+def complete(
+    connection: Connection, key: int, summary: str, runtime: Runtime | None, item_table: str
 ) -> None:
-    text = None if summary is None else to_json(summary)
+    results = {
+        "summary": summary,
+        "runtime": runtime and to_json(runtime),
+        "item_table": item_table,
+    }
     update = evaluations.update().filter_by(key=key)
-    connection.execute(update.values(state=state, summary=text, error=error))
+    connection.execute(update.values(state="complete", error=None, **results))
+
+
+def add_elapsed(connection: Connection, key: int, seconds: float) -> None:
+    update = evaluations.update().filter_by(key=key)
+    connection.execute(update.values(elapsed_s=evaluations.c.elapsed_s + seconds))
+
+
+def state_of(connection: Connection, key: int) -> State:
+    state: State = connection.scalars(select(evaluations.c.state).filter_by(key=key)).one()
+    return state
+
+
+def delete(connection: Connection, key: int) -> None:
+    connection.execute(evaluations.delete().filter_by(key=key))
 
 
 def newest(connection: Connection, most: int | None, **columns: object) -> list[Stored]:
     """The evaluations with these values in their columns, newest first."""
-    chosen = select(evaluations).filter_by(**columns).order_by(evaluations.c.key.desc()).limit(most)
+    chosen = _NEWEST_FIRST.filter_by(**columns).limit(most)
     return [_stored(row) for row in connection.execute(chosen).mappings()]
+
+
+def find(connection: Connection, reference: str, preferred: str | None = None) -> Stored:
+    """By the start of its id, or as the newest evaluation of `CANDIDATE@NUMBER`.
+
+    Among those, the ones on the benchmark with the `preferred` digest come first.
+    """
+    if "@" in reference:
+        name, number = parse_reference(reference)
+        own = {"candidate_name": name, "candidate_number": number}
+        found = newest(connection, 1, benchmark_digest=preferred, **own) or newest(
+            connection, 1, **own
+        )
+    else:
+        starts = evaluations.c.id.startswith(reference.strip().lower() or "?", autoescape=True)
+        found = list(map(_stored, connection.execute(_NEWEST_FIRST.where(starts)).mappings()))
+    if len(found) > 1:
+        ids = listed([each.evaluation.id for each in found], 3)
+        raise InputError(f"{reference!r} is the start of several evaluations: {ids}. Give more.")
+    if not found:
+        raise InputError(
+            f"There is no evaluation {reference!r}. `steelyard benchmark list` shows them."
+        )
+    return found[0]
+
+
+def item_tables(connection: Connection) -> set[str]:
+    return set(connection.scalars(select(evaluations.c.item_table)))
 
 
 def _stored(row: Any) -> Stored:
@@ -74,7 +126,8 @@ def _stored(row: Any) -> Stored:
         trials=row["trials"],
         created=row["created"],
         summary=row["summary"] and Summary(**from_json(row["summary"])),
+        runtime=row["runtime"] and Runtime(**from_json(row["runtime"])),
         error=row["error"],
         provenance=from_json(row["provenance"]),
     )
-    return Stored(row["key"], evaluation, row["plan"])
+    return Stored(row["key"], evaluation, row["plan"], row["item_table"], row["elapsed_s"])

@@ -21,6 +21,8 @@ class Home:
         if not os.access(self.folder, os.W_OK):
             raise self._unusable("it is not writable")
         self.artifacts = Artifacts(self.folder / "artifacts")
+        self.outputs = Artifacts(self.folder / "outputs")
+        """What evaluations made. Unlike what was published, it is freed when they are deleted."""
         self.cache = FileCache(self.folder / "cache")
         self.database = self.folder / "steelyard.db"
         self.downloads = self.folder / "downloads"

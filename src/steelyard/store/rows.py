@@ -69,6 +69,11 @@ def read_rows(path: Path) -> Iterator[Row]:
                 yield scanner.row()
 
 
+def file_stem(path: Path) -> str:
+    suffixes = r"(?i)(\.(jsonl|ndjson|json|csv|tsv|txt|parquet|pq))?(\.gz)?$"
+    return re.sub(suffixes, "", path.name) or path.name
+
+
 def check_nesting(row: Row, value: Any) -> None:
     level = [value]
     for _ in range(MAX_NESTING + 1):

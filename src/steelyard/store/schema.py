@@ -46,6 +46,9 @@ evaluations = Table(
     Column("provenance", Text, nullable=False),
     Column("summary", Text),
     Column("error", Text),
+    Column("runtime", Text),
+    Column("item_table", String),
+    Column("elapsed_s", Float, nullable=False, default=0.0),
     Index("evaluations_by_content", "content_key"),
     sqlite_autoincrement=True,
 )

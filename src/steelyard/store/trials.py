@@ -1,11 +1,13 @@
 """The answers and scores of an evaluation's trials, and scores kept for reuse."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import Any
 
 from msgspec.structs import astuple
-from sqlalchemy import Connection, and_, bindparam, select
+from sqlalchemy import Connection, and_, bindparam, func, select
 
 from steelyard.core.evaluation import Answer, Score
+from steelyard.core.jsonvalues import from_json
 from steelyard.store.database import insert_rows
 from steelyard.store.schema import answers, reusable_scores, scores
 
@@ -41,19 +43,50 @@ def all_scores(connection: Connection, key: int) -> Iterator[Score]:
     return (Score(*row) for row in connection.execute(ordered))
 
 
-def all_trials(connection: Connection, key: int) -> Iterator[tuple[int, Answer, Score]]:
-    """The finished trials, in their order."""
+def all_trials(connection: Connection, key: int) -> Iterator[tuple[int, Answer, Score | None]]:
+    """The trials that have an answer, in their order."""
     same_trial = and_(
         answers.c.evaluation == scores.c.evaluation, answers.c.trial == scores.c.trial
     )
     ordered = (
         select(*_ANSWER, *_SCORE[1:])
-        .join_from(answers, scores, same_trial)
+        .join_from(answers, scores, same_trial, isouter=True)
         .where(answers.c.evaluation == key)
         .order_by(answers.c.trial)
     )
     for row in connection.execute(ordered):
-        yield row[0], Answer(*row[1 : len(_ANSWER)]), Score(*row[len(_ANSWER) :])
+        score = row[len(_ANSWER) :]
+        yield row[0], Answer(*row[1 : len(_ANSWER)]), None if score[0] is None else Score(*score)
+
+
+def progress(connection: Connection, key: int) -> dict[str, int]:
+    """How many trials have finished with each outcome."""
+    counts = select(scores.c.outcome, func.count()).filter_by(evaluation=key)
+    rows = connection.execute(counts.group_by(scores.c.outcome).order_by(func.count().desc()))
+    return {row[0]: row[1] for row in rows}
+
+
+def costs(connection: Connection, key: int) -> list[tuple[Any, ...]]:
+    """Each timed trial's number, wall time, CPU time and peak memory."""
+    timed = select(*(answers.c[name] for name in ("trial", "wall_s", "cpu_s", "peak_memory_bytes")))
+    timed = timed.filter_by(evaluation=key).where(answers.c.wall_s.is_not(None))
+    return list(map(tuple, connection.execute(timed)))
+
+
+def candidate_errors(connection: Connection, key: int) -> Iterator[tuple[int, str]]:
+    failed = select(answers.c.trial, answers.c.error).filter_by(evaluation=key)
+    ordered = failed.where(answers.c.error.is_not(None)).order_by(answers.c.trial)
+    return ((row[0], row[1]) for row in connection.execute(ordered))
+
+
+def artifact_digests(connection: Connection) -> set[str]:
+    """Of the artifacts of every trial in the store."""
+    return {
+        digest
+        for column in (answers.c.artifacts, scores.c.artifacts, reusable_scores.c.artifacts)
+        for names in connection.scalars(select(column).where(column.is_not(None)))
+        for digest in from_json(names).values()
+    }
 
 
 def slow_trials(connection: Connection, key: int, least_s: float) -> dict[int, float]:

@@ -10,7 +10,7 @@ import pytest
 from support.commands import shared, steelyard, write_rows
 from support.tasks import needs_linux
 
-from steelyard import Judge
+from steelyard import Judge, compare
 
 pytestmark = needs_linux
 
@@ -132,6 +132,16 @@ def test_we_agree_with_evalplus(tmp_path, name):
                 if (row[f"{tests}_status"] == "pass") != (theirs[tests] == "pass")
             ]
     assert differing == PEERS_FAULTS.get(name, [])
+
+
+def test_two_models_can_be_compared(tmp_path):
+    old, new = (
+        evaluate("humaneval", shared(f"data/samples/{name}.jsonl.gz"), tmp_path / "out.json")
+        for name in ("chat-humaneval.sanitized", "starcoder2-humaneval")
+    )
+    plus = compare(old["evaluation"], new["evaluation"]).metrics["plus pass@1"]
+    assert (plus.baseline, plus.candidate, plus.verdict) == (74 / 164, 105 / 164, "better")
+    assert len(plus.fixed) - len(plus.broken) == 105 - 74
 
 
 def test_verdicts_do_not_depend_on_workers_cache_or_load(tmp_path):

@@ -56,7 +56,7 @@ def code_benchmark(
         reducer=mean_pass_at_k,
         figures=task_pass_at_k,
         protocol={"limits": settings.limits, "base_only": settings.base_only, "k": list(ks)},
-        metrics=[Metric(name, "higher", item_metric=name) for name in names],
+        metrics=[Metric(name, "higher", item_metric=name, optional=True) for name in names],
     )
 
 

@@ -15,10 +15,12 @@ from steelyard.core.jsonvalues import from_json
 from steelyard.core.stages import Summary
 from steelyard.core.versions import name_from
 from steelyard.engine.evaluating import Recorded, RunOptions, evaluate
+from steelyard.engine.publish import store_benchmark
 from steelyard.process import sandbox
 from steelyard.store import trials
 from steelyard.store.database import Database
 from steelyard.store.home import Home
+from steelyard.store.rows import file_stem
 from steelyard.suites.code.benchmark import (
     code_benchmark,
     metric_name,
@@ -30,7 +32,7 @@ from steelyard.suites.code.releases import FAMILIES
 from steelyard.suites.code.results_file import TaskResults, results_path, write_results
 from steelyard.suites.code.samples import Samples
 from steelyard.suites.code.settings import DEFAULT_KS, JudgeSettings
-from steelyard.suites.code.tasks import DatasetChoice, TaskHead, TaskSet, file_stem, open_tasks
+from steelyard.suites.code.tasks import DatasetChoice, TaskHead, TaskSet, open_tasks
 
 
 class CodeRequest(Struct, frozen=True, kw_only=True):
@@ -96,10 +98,11 @@ def evaluate_samples(
     with closing(Samples(request.samples, task_set)) as samples, Database(home) as database:
         output = results_path(request.samples, request.output_file, inputs)
         name = name_from(file_stem(request.samples.absolute()))
+        benchmark = code_benchmark(task_set, samples.tasks, request.settings, request.ks)
         stored, judged = evaluate(
             database,
-            code_benchmark(task_set, samples.tasks, request.settings, request.ks),
-            Recorded(name, samples.digest(), samples.counts, samples.solutions),
+            store_benchmark(benchmark, home.artifacts),
+            Recorded(name, samples.digest(), samples.counts, samples.answers),
             RunOptions(
                 workers=request.workers,
                 refresh=request.refresh,
@@ -139,6 +142,7 @@ def _verdicts(database: Database, key: int, samples: Samples) -> Generator[TaskR
         judged = (
             (from_json(answer.value or '""'), verdict_in(from_json(score.evidence)))
             for _, answer, score in trials.all_trials(connection, key)
+            if score
         )
         for task, count in zip(samples.tasks, samples.counts, strict=True):
             yield task, islice(judged, count)

@@ -53,7 +53,7 @@ class _Sample(NamedTuple):
     def noted(self, content: bytes) -> None:
         raise AssertionError("the judge sends no notes")
 
-    def timeout_s(self) -> None:
+    def needs(self) -> None:
         return None
 
 
@@ -93,7 +93,7 @@ class Judge:
         home = Home()
         self._tasks = open_tasks(DatasetChoice(os.fspath(dataset), mini, noextreme, version), home)
         for_workers = _WorkerSettings(str(home.folder), settings, (self._tasks.path,))
-        self._job = Job(f"{__name__}:{_start_worker.__name__}", msgpack.encode(for_workers))
+        self._job = Job.of(_start_worker, msgpack.encode(for_workers))
         self._pool = Pool(workers)
         self._close = weakref.finalize(self, self._pool.close)
         self._lock = threading.Lock()

@@ -27,7 +27,10 @@ def code_report(result: CodeEvaluation) -> Report:
         if figures
     ]
     return Report(
-        sections, list(_warnings(result)), list(_notes(result)), _document(result, scores)
+        sections=sections,
+        warnings=list(_warnings(result)),
+        notes=list(_notes(result)),
+        document=_document(result, scores),
     )
 
 

@@ -12,7 +12,8 @@ import msgspec
 from steelyard.core.errors import InputError
 from steelyard.store.files import replacing
 from steelyard.store.home import Home
-from steelyard.suites.code.tasks import TaskHead, Tests, file_stem, load_task
+from steelyard.store.rows import file_stem
+from steelyard.suites.code.tasks import TaskHead, Tests, load_task
 from steelyard.suites.code.verdict import Verdict
 
 TaskResults = tuple[TaskHead, Iterable[tuple[str, Verdict]]]

@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from steelyard.core.errors import InputError
+from steelyard.core.evaluation import Answer
+from steelyard.core.jsonvalues import to_json
 from steelyard.core.wording import listed, printable, shortened
 from steelyard.store.rows import Row, read_rows
 from steelyard.suites.code.releases import FAMILIES
@@ -48,6 +50,9 @@ class Samples:
     def solutions(self) -> Iterator[str]:
         """Whole programs, task by task, each task's in the order of the file."""
         return (text.decode(errors="surrogatepass") for text in self._encoded())
+
+    def answers(self) -> Iterator[tuple[int, Answer]]:
+        return enumerate(map(Answer, map(to_json, self.solutions())))
 
     def digest(self) -> str:
         digest = hashlib.sha256(repr(([task.id for task in self.tasks], self.counts)).encode())

@@ -4,7 +4,6 @@ import hashlib
 import json
 import math
 import os
-import re
 from functools import cached_property
 from numbers import Integral
 from pathlib import Path
@@ -17,7 +16,7 @@ from steelyard.core.digests import digest_json
 from steelyard.core.errors import InputError
 from steelyard.core.wording import shortened
 from steelyard.store.home import Home
-from steelyard.store.rows import Row, check_nesting, opened, read_rows
+from steelyard.store.rows import Row, check_nesting, file_stem, opened, read_rows
 from steelyard.suites.code import releases
 from steelyard.suites.code.releases import FAMILIES
 
@@ -146,10 +145,6 @@ def open_tasks(choice: DatasetChoice, home: Home) -> TaskSet:
             f"Leave them out to use {path}."
         )
     return _read(path, file_stem(path), home)
-
-
-def file_stem(path: Path) -> str:
-    return re.sub(r"(?i)(\.(jsonl|ndjson|json))?(\.gz)?$", "", path.name) or path.name
 
 
 def load_task(home: Home, digest: str) -> Task:

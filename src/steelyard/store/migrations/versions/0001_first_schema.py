@@ -56,7 +56,9 @@ def upgrade() -> None:
         *_required(sa.Text, "plan"),
         sa.Column("content_key", sa.String),
         *_required(sa.Text, "provenance"),
-        *_optional_text("summary error"),
+        *_optional_text("summary error runtime"),
+        sa.Column("item_table", sa.String),
+        sa.Column("elapsed_s", sa.Float, nullable=False),
         sqlite_autoincrement=True,
     )
     op.create_index("evaluations_by_content", "evaluations", ["content_key"])

@@ -1,0 +1,50 @@
+"""`steelyard compare` and `steelyard rank`: is the difference real?"""
+
+import sys
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from steelyard.cli.output import JsonFlag, show
+from steelyard.core.wording import listed, printable
+
+_EVALUATION = "An evaluation's id or the start of it, CANDIDATE@VERSION, or an exported file."
+
+
+def compare(
+    old: Annotated[str, Argument(help=_EVALUATION)],
+    new: Annotated[str, Argument(help=_EVALUATION)],
+    fail_on_regression: Annotated[
+        bool, Option("--fail-on-regression", help="Exit 1 if a metric is worse or missing.")
+    ] = False,
+    cost: Annotated[
+        list[str] | None, Option(help="Also compare on wall_s, cpu_s or peak_memory_bytes.")
+    ] = None,
+    margin: Annotated[
+        float | None, Option(help="The largest difference in a metric that counts as none.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Say whether NEW is really better or worse than OLD, item by item."""
+    from steelyard import api
+    from steelyard.report.comparisons import comparison_report
+
+    costs = [name.strip() for names in cost or () for name in names.split(",")]
+    comparison = api.compare(old, new, costs=costs, margin=margin)
+    show(comparison_report(comparison), as_json=as_json)
+    if fail_on_regression and comparison.regressions:
+        print(printable(f"Regression in {listed(comparison.regressions)}."), file=sys.stderr)
+        raise typer.Exit(1)
+
+
+def rank(
+    benchmark: Annotated[str, Argument(help="NAME@VERSION, or NAME for its highest version.")],
+    metric: Annotated[str | None, Option(help="By default, the first that it declares.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Order a benchmark's candidates, and show which cannot be told apart."""
+    from steelyard import api
+    from steelyard.report.comparisons import ranking_report
+
+    show(ranking_report(api.rank(benchmark, metric=metric)), as_json=as_json)

@@ -1,0 +1,83 @@
+"""What comparing evaluations starts from, and what it finds."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from steelyard.core.evaluation import Evaluation
+
+Verdict = Literal["better", "worse", "same", "inconclusive"]
+
+
+class ItemTable(Struct, frozen=True):
+    """A complete evaluation's items, in columns."""
+
+    ids: list[str]
+    tags: dict[str, list[int]]
+    """The positions of the items that have each tag."""
+    figures: dict[str, list[float]]
+
+
+class TagFigures(Struct, frozen=True):
+    """The mean of an item metric over the items with one tag. It describes; it tests nothing."""
+
+    items: int
+    baseline: float
+    candidate: float
+
+
+class MetricComparison(Struct, frozen=True, kw_only=True):
+    """`baseline` and `candidate` are the summaries'. The rest is new minus old in `measured_in`."""
+
+    baseline: float | None
+    candidate: float | None
+    difference: float | None = None
+    interval: tuple[float, float] | None = None
+    p: float | None = None
+    """Holm-corrected over the metrics that were compared."""
+    verdict: Verdict = "inconclusive"
+    measured_in: str | None = None
+    method: str | None = None
+    caveat: str | None = None
+    """Why the reducer was resampled, though the metric names an item metric."""
+    margin: float | None = None
+    cohens_d: float | None = None
+    effect: str | None = None
+    items_needed: int | None = None
+    """About how many items would settle an inconclusive verdict."""
+    fixed: list[str] = []
+    broken: list[str] = []
+    by_tag: dict[str, TagFigures] = {}
+
+    @property
+    def missing(self) -> bool:
+        return self.baseline is None or self.candidate is None
+
+
+class Comparison(Struct, frozen=True):
+    old: Evaluation
+    new: Evaluation
+    items: int
+    metrics: dict[str, MetricComparison]
+
+    @property
+    def regressions(self) -> list[str]:
+        """The metrics that fail a gate: those that are worse, or missing."""
+        return [name for name, m in self.metrics.items() if m.verdict == "worse" or m.missing]
+
+
+class Place(Struct, frozen=True):
+    rank: int
+    """One more than the number of candidates that are shown to be better."""
+    evaluation: Evaluation
+    value: float
+    tied_with: list[str]
+    """The candidates that it cannot be told apart from."""
+
+
+class Ranking(Struct, frozen=True):
+    benchmark: str
+    metric: str
+    places: list[Place]
+    left_out: list[str]
+    """Candidates whose summary lacks the metric."""

@@ -1,0 +1,320 @@
+"""Writes a module for a function that cannot be imported: from a script, a notebook or a closure.
+
+The module holds the source of the definitions that the function reaches, and the present value of
+each variable that they use. So a loop that changes a threshold publishes a version for each value,
+and nothing else in the script runs again.
+"""
+
+import ast
+import builtins
+import copy
+import inspect
+import os
+import sys
+import typing
+from collections.abc import Iterator
+from contextlib import suppress
+from graphlib import CycleError, TopologicalSorter
+from types import FunctionType
+from typing import Any, NamedTuple
+
+from steelyard.core import rebuilding
+from steelyard.core.errors import InputError
+from steelyard.engine import notebook
+from steelyard.engine.literals import Literals, Unwritable, imported
+from steelyard.engine.notebook import Located
+from steelyard.engine.slicing import bound_names, statements_of, used_names
+
+_GENERATED = "<captured>"
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_GIVEN = ("__file__", "__name__", "__doc__", "__builtins__", "__class__")
+_ADVICE = "Make it in the function or in a `setup`, or import the function from a module."
+
+
+class Captured(NamedTuple):
+    text: str
+    attribute: str
+    origin: str
+
+
+class _Part(NamedTuple):
+    text: str
+    filename: str = _GENERATED
+    line: int = 1
+
+
+def capture(function: Any) -> Captured:
+    module = _Module(function)
+    try:
+        attribute = module.name_for(function)
+        return Captured(module.text(), attribute, module.origin)
+    except (Unwritable, RecursionError, CycleError) as error:
+        what = error if isinstance(error, Unwritable) else "or holds a value that contains itself"
+        raise InputError(f"{function!r} cannot be published: it is {what}. {_ADVICE}") from None
+
+
+def _globals_of(value: Any) -> dict[str, Any]:
+    if isinstance(value, FunctionType):
+        return value.__globals__
+    if module := sys.modules.get(value.__module__):
+        return vars(module)
+    # A file that was run without being imported is known only to the frames that use it.
+    methods = (each for each in vars(value).values() if isinstance(each, FunctionType))
+    return next((method.__globals__ for method in methods), {})
+
+
+class _Module:
+    """Its globals are those of one script or notebook. Any other's are passed in as closures."""
+
+    def __init__(self, function: Any) -> None:
+        own = getattr(inspect.unwrap(function), "__globals__", {})
+        registered = own is getattr(sys.modules.get(own.get("__name__", "")), "__dict__", None)
+        self._globals = own if own and not registered else vars(sys.modules["__main__"])
+        self._history = notebook.history(self._globals)
+        self.origin = os.path.abspath(self._globals.get("__file__") or "notebook")
+        self._literals = Literals(self._define)
+        self._parts: dict[str, list[_Part]] = {}
+        self._names: dict[int, tuple[str, Any]] = {}
+
+    def name_for(self, value: Any) -> str:
+        expression = self._literals.expression(value)
+        if expression.isidentifier():
+            return expression
+        self._parts["_program"] = [_Part(f"_program = {expression}\n")]
+        return "_program"
+
+    def text(self) -> str:
+        """Each part after those that it needs in order to be defined, and data before the rest."""
+        for owner, attribute in notebook.changed_attributes(self._globals):
+            if isinstance(owner, type | FunctionType) and id(owner) in self._names:
+                target = f"{self._names[id(owner)][0]}.{attribute}"
+                self._parts[target] = [
+                    _Part(f"{target} = {self._value(target, vars(owner)[attribute])}\n")
+                ]
+        trees = {
+            name: ast.parse("".join(p.text for p in parts)) for name, parts in self._parts.items()
+        }
+        order = TopologicalSorter(
+            {
+                name: set(_needed_at_once(tree)) & (trees.keys() - {name})
+                for name, tree in trees.items()
+            }
+        )
+        order.prepare()
+        parts = [_Part(f"{ast.unparse(e.node)}\n") for e in self._history if _is_future(e.node)]
+        while ready := order.get_ready():
+            for name in sorted(
+                ready, key=lambda n: (isinstance(trees[n].body[0], _DEFINITIONS), n)
+            ):
+                parts += self._parts[name]
+            order.done(*ready)
+        return "".join(f"# Captured from {p.filename}, line {p.line}\n{p.text}" for p in parts)
+
+    def _define(self, value: Any) -> str:
+        if id(value) not in self._names:
+            name = getattr(value, "__name__", "")
+            if self._globals.get(name) is value and self._definition(name, value):
+                self._bind(name)
+            elif isinstance(value, FunctionType | type):
+                self._make(value)
+            else:
+                raise Unwritable(f"or holds a {type(value).__name__} that is not at the top level")
+        return self._names[id(value)][0]
+
+    def _bind(self, name: str) -> None:
+        """Give the module one of the script's globals."""
+        if name in self._parts or name in _GIVEN or name not in self._globals:
+            return None
+        value, self._parts[name] = self._globals[name], []
+        binders = [each for each in self._history if name in bound_names(each.node)]
+        for star in (each for each in self._history if "*" in bound_names(each.node)):
+            if not binders and _still_imported(star.node, name, value):
+                self._parts[name] = [_Part(f"from {star.node.module} import {name}\n")]
+                return None
+        if binders and isinstance(binders[-1].node, ast.Import | ast.ImportFrom):
+            imports = statements_of(ast.Module([each.node for each in binders], []))
+            texts = [ast.unparse(each) for each in imports if bound_names(each) == {name}]
+            if isinstance(value, type(os)) or _still_imported(binders[-1].node, name, value):
+                chosen = (
+                    dict.fromkeys(texts) if isinstance(binders[-1].node, ast.Import) else texts[-1:]
+                )
+                self._parts[name] += [_Part(f"{text}\n") for text in chosen]
+                return None
+        if definition := self._definition(name, value):
+            self._names[id(value)] = (name, value)
+            self._replay(name, definition)
+            for each in self._history:  # as `@name.register` adds to it
+                if any(ast.unparse(d).startswith(f"{name}.") for d in _decorators(each.node)):
+                    self._replay(f"{name}.{each.filename}.{each.first_line}", each)
+            return None
+        only = binders[0] if len(binders) == 1 and not binders[0].node.col_offset else None
+        if only and "__file__" in used_names(only.node):  # its value differs between machines
+            return self._replay(name, only)
+        try:
+            self._parts[name].append(_Part(f"{name} = {self._literals.expression(value)}\n"))
+        except (Unwritable, RecursionError):
+            if only is None:
+                self._value(name, value)
+                raise
+            self._replay(name, only)
+
+    def _value(self, name: str, value: Any) -> str:
+        try:
+            return self._literals.expression(value)
+        except Unwritable as error:
+            raise InputError(f"A program uses `{name}`, which is {error}. {_ADVICE}") from None
+
+    def _definition(self, name: str, value: Any) -> Located | None:
+        """The statement that made this global, if running it again makes the same."""
+        inner = inspect.unwrap(value) if callable(value) else value
+        if not isinstance(inner, FunctionType | type) or inner.__qualname__ != name:
+            return None
+        if isinstance(inner, type):
+            own = inner.__module__ == self._globals.get("__name__")
+            return notebook.class_source(inner, self._globals) if own else None
+        found = (
+            notebook.function_source(inner.__code__) if inner.__globals__ is self._globals else None
+        )
+        if found is None:
+            return None
+        # The script's own decorators, and defaults, have had their effect. It is copied instead.
+        evaluated = [*found.node.args.defaults, *filter(None, found.node.args.kw_defaults)]
+        evaluated += [getattr(each, "func", each) for each in _decorators(found.node)]
+        names = {name for each in evaluated for name in used_names(each)}
+        bound_here = (
+            e.node for e in self._history if not isinstance(e.node, ast.Import | ast.ImportFrom)
+        )
+        copyable = isinstance(value, FunctionType)
+        return None if copyable and any(names & _stored(node) for node in bound_here) else found
+
+    def _replay(self, name: str, located: Located) -> None:
+        self._parts.setdefault(name, []).append(_verbatim(located))
+        for used in sorted(used_names(located.node)):
+            self._bind(used)
+
+    def _make(self, value: Any) -> None:
+        """Copy a function or class by wrapping its source in a function of the names it uses."""
+        number = len(self._names)
+        name, maker = f"_made_{number}", f"_make_{number}"
+        self._names[id(value)] = (name, value)
+        is_class, namespace = isinstance(value, type), _globals_of(value) or self._globals
+        located = (
+            notebook.class_source(value, namespace)
+            if is_class
+            else notebook.function_source(value.__code__)
+        )
+        if located is None:
+            raise InputError(
+                f"The source of {value.__qualname__} cannot be found. Put it in a file."
+            )
+        node = located.node if is_class else _bare(located.node)
+        own_name = getattr(node, "name", "_lambda")
+        enclosing = _locals_around(value) if is_class else _closure(value)
+        passed = {}
+        for used in sorted(used_names(node)):
+            if used in enclosing and enclosing[used] is not value:
+                passed[used] = self._value(used, enclosing[used])
+            elif namespace is self._globals and used not in enclosing:
+                self._bind(used)
+            elif used in namespace and used not in enclosing and used != own_name:
+                passed[used] = self._foreign_global(used, namespace)
+        body = (
+            ast.Assign([ast.Name(own_name)], node, lineno=0)
+            if isinstance(node, ast.Lambda)
+            else node
+        )
+        wrapper: Any = ast.parse(f"def {maker}({', '.join(passed)}): return {own_name}").body[0]
+        wrapper.body.insert(0, body)
+        origin = f"{located.filename} (from line {located.first_line})"
+        self._parts[maker] = [_Part(f"{ast.unparse(wrapper)}\n", origin)]
+        made = f"{maker}({', '.join(passed.values())})"
+        if not is_class:
+            attributes = self._value(value.__name__, _attributes(value))
+            made = f"{imported(rebuilding.__name__, 'with_attributes')}({made}, {attributes})"
+        # A class's body runs at once, so the globals that it uses must be there.
+        needs = "".join(
+            f"{n}, " for n in sorted(_needed_at_once(node)) if n in self._parts and n not in passed
+        )
+        self._parts[name] = [_Part(f"({needs})\n{name} = {made}\n")]
+
+    def _foreign_global(self, name: str, namespace: dict[str, Any]) -> str:
+        with suppress(Unwritable, RecursionError):
+            return self._literals.expression(namespace[name])
+        return imported(namespace["__name__"], name)
+
+
+def _verbatim(located: Located) -> _Part:
+    node, first = located.node, located.first_line
+    if node.col_offset or not isinstance(node, _DEFINITIONS):
+        return _Part(f"{ast.unparse(node)}\n", f"{located.filename} (from line {first})")
+    text = "".join(located.lines[first - 1 : node.end_lineno])
+    return _Part(text.rstrip("\n") + "\n", located.filename, first)
+
+
+def _bare(node: Any) -> Any:
+    """A function without what was evaluated when it was defined."""
+    node = copy.deepcopy(node)
+    node.decorator_list, node.returns = [], None
+    node.args.defaults, node.args.kw_defaults = [], [None] * len(node.args.kwonlyargs)
+    for argument in ast.walk(node.args):
+        if isinstance(argument, ast.arg):
+            argument.annotation = None
+    return node
+
+
+def _attributes(function: FunctionType) -> dict[str, Any]:
+    annotations = function.__annotations__
+    with suppress(Exception):
+        annotations = typing.get_type_hints(function, None, _closure(function), include_extras=True)
+    found = {"__defaults__": function.__defaults__, "__kwdefaults__": function.__kwdefaults__}
+    return {**found, "__annotations__": annotations, **vars(function)}
+
+
+def _closure(function: FunctionType) -> dict[str, Any]:
+    found = {}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # not yet assigned
+            found[name] = cell.cell_contents
+    return found
+
+
+def _locals_around(kind: type) -> dict[str, Any]:
+    """The variables of the call that defined a class, as far as they can still be found."""
+    methods = (each for each in vars(kind).values() if isinstance(each, FunctionType))
+    found = {name: value for method in methods for name, value in _closure(method).items()}
+    frame = inspect.currentframe()
+    while frame:
+        if kind.__qualname__ == f"{frame.f_code.co_qualname}.<locals>.{kind.__name__}":
+            return {**frame.f_locals, **found}
+        frame = frame.f_back
+    return found
+
+
+def _needed_at_once(node: ast.AST) -> Iterator[str]:
+    """The names that are read when it runs, not later when a function in it is called."""
+    if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
+        yield node.id
+    later = isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda)
+    for field, value in ast.iter_fields(node):
+        for child in value if isinstance(value, list) else [value]:
+            if isinstance(child, ast.AST) and not (later and field == "body"):
+                yield from _needed_at_once(child)
+
+
+def _stored(node: ast.stmt) -> set[str]:
+    loop_variables = ast.walk(node.target) if isinstance(node, ast.For | ast.AugAssign) else ()
+    return bound_names(node) | {each.id for each in loop_variables if isinstance(each, ast.Name)}
+
+
+def _still_imported(statement: Any, name: str, value: Any) -> bool:
+    module = sys.modules.get(getattr(statement, "module", None) or "")
+    original = next((each.name for each in statement.names if each.asname == name), name)
+    return getattr(module, original, builtins) is value
+
+
+def _decorators(node: ast.AST) -> list[ast.expr]:
+    return getattr(node, "decorator_list", [])
+
+
+def _is_future(node: ast.AST) -> bool:
+    return isinstance(node, ast.ImportFrom) and node.module == "__future__"

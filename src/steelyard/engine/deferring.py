@@ -1,0 +1,126 @@
+"""In a worker: finds the statements of a user's file that only build its dataset or benchmark.
+
+A worker gets its items from the store. Building them again would cost each worker the time and
+memory of the whole dataset, and would fail once the dataset's file is gone.
+"""
+
+import ast
+import builtins
+from collections.abc import Iterator
+
+from steelyard.engine.slicing import statements_of, used_names
+
+_BUILDERS = frozenset(
+    {"Item", "Dataset", "Benchmark", "load_dataset", "evaluate", "compare", "rank", "rescore"}
+)
+_REFLECTIVE = frozenset({"globals", "vars", "eval", "exec"})
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+
+
+def deferrable(module: ast.Module) -> list[ast.stmt]:
+    """Those that no function, class or other statement of the module has any use for."""
+    if not (builders := set(_builders(module))):
+        return []
+    running = set(statements_of(module))
+    if any(
+        used_names(each) & _REFLECTIVE or getattr(each, "name", "") == "__getattr__"
+        for each in running
+    ):
+        return []
+    plain = [each for each in module.body if each in running and not isinstance(each, _DEFINITIONS)]
+    definitions: dict[str, ast.stmt] = {
+        each.name: each for each in module.body if isinstance(each, _DEFINITIONS)
+    }
+    variables = {name for each in plain for name in _stored(each)}
+    while (
+        more := {name for name, each in definitions.items() if _called(each) & builders} - builders
+    ):
+        builders |= more
+
+    chosen: list[ast.stmt] = []
+    built: set[str] = set()
+    for statement in plain:
+        called = _called(statement)
+        builds = bool(called & builders)
+        # Any other function may keep what it is given, as `model.fit(items)` does.
+        harmless = all(
+            name in builders or name.partition(".")[0] in variables or hasattr(builtins, name)
+            for name in called
+        )
+        if not _imports(statement) and (
+            (builds and isinstance(statement, ast.Assign | ast.AnnAssign))
+            or (harmless and (builds or used_names(statement) & built))
+        ):
+            chosen.append(statement)
+            built |= _stored(statement)
+
+    while True:
+        used = _used(module, chosen, running)
+        wanted = [
+            each for each in chosen if _touched(each, _helpers(each, definitions), variables) & used
+        ]
+        if not wanted:
+            return chosen
+        chosen = [each for each in chosen if each not in wanted]
+
+
+def _builders(module: ast.Module) -> Iterator[str]:
+    """What the module calls Steelyard's own, as `Item` or `steelyard.Item`."""
+    for statement in statements_of(module):
+        if isinstance(statement, ast.ImportFrom) and statement.module == "steelyard":
+            yield from (a.asname or a.name for a in statement.names if a.name in _BUILDERS)
+        elif isinstance(statement, ast.Import) and statement.names[0].name == "steelyard":
+            yield from (f"{statement.names[0].asname or 'steelyard'}.{name}" for name in _BUILDERS)
+
+
+def _called(node: ast.AST) -> set[str]:
+    return {ast.unparse(each.func) for each in ast.walk(node) if isinstance(each, ast.Call)}
+
+
+def _imports(statement: ast.stmt) -> bool:
+    inside = (ast.Import, ast.ImportFrom, *_DEFINITIONS)
+    return any(isinstance(each, inside) for each in ast.walk(statement))
+
+
+def _stored(node: ast.AST) -> set[str]:
+    if isinstance(node, ast.Name):
+        return {node.id} if isinstance(node.ctx, ast.Store) else set()
+    children = () if isinstance(node, ast.comprehension) else ast.iter_child_nodes(node)
+    return {name for child in children for name in _stored(child)}
+
+
+def _helpers(statement: ast.stmt, definitions: dict[str, ast.stmt]) -> list[ast.stmt]:
+    """The module's own functions that run when the statement does."""
+    names = _called(statement) & definitions.keys()
+    while (
+        more := {n for name in names for n in used_names(definitions[name])}
+        & definitions.keys() - names
+    ):
+        names |= more
+    return [definitions[name] for name in names]
+
+
+def _touched(statement: ast.stmt, helpers: list[ast.stmt], variables: set[str]) -> set[str]:
+    """The names that it may bind or change."""
+    names = _stored(statement)
+    for helper in helpers:
+        declared = (
+            n for each in ast.walk(helper) if isinstance(each, ast.Global) for n in each.names
+        )
+        names |= used_names(helper) & variables | set(declared)
+    is_binding = isinstance(statement, ast.Assign | ast.AnnAssign) and _stored(statement)
+    receivers = {name.partition(".")[0] for name in _called(statement)}
+    return names | (receivers if is_binding else used_names(statement)) & variables
+
+
+def _used(module: ast.Module, apart_from: list[ast.stmt], running: set[ast.stmt]) -> set[str]:
+    """The names that the rest of the module reads."""
+    others = (each for each in module.body if each in running and each not in apart_from)
+    return {name for each in others for name in used_names(each) - _only_bound(each)}
+
+
+def _only_bound(statement: ast.stmt) -> set[str]:
+    """As `items` is in `items = []`."""
+    if not isinstance(statement, ast.Assign | ast.AnnAssign) or statement.value is None:
+        return set()
+    return _stored(statement) - used_names(statement.value)

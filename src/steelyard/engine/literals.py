@@ -1,0 +1,109 @@
+"""Writes a live value as a Python expression that makes an equal one."""
+
+import copyreg
+import math
+import os
+import re
+import sys
+from collections.abc import Callable
+from operator import attrgetter
+from types import FunctionType, ModuleType
+from typing import Any
+
+from steelyard.core import rebuilding
+
+MAX_CHARACTERS = 32_000_000
+
+_SECRET_NAME = re.compile("(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)(_|$)", re.IGNORECASE)
+_SHORTEST_SECRET = 8
+
+
+class Unwritable(Exception):
+    """The message says what the value is."""
+
+
+def imported(module: str, name: str = "") -> str:
+    return f"__import__('importlib').import_module({module!r}){name and '.'}{name}"
+
+
+def importable(value: Any, name: str | None = None) -> bool:
+    """Whether another process finds it under its module and qualified name."""
+    module = sys.modules.get(getattr(value, "__module__", None) or "")
+    name = name or getattr(value, "__qualname__", None)
+    if module is None or module.__name__ == "__main__" or not isinstance(name, str):
+        return False
+    try:
+        return attrgetter(name)(module) is value
+    except AttributeError:
+        return False
+
+
+class Literals:
+    """`define` gives the name of a function or class that cannot be imported."""
+
+    def __init__(self, define: Callable[[Any], str]) -> None:
+        self._define = define
+        self._characters = 0
+        self._secrets = {
+            value: name
+            for name, value in os.environ.items()
+            if _SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET
+        }
+
+    def expression(self, value: Any) -> str:
+        kind = type(value)
+        if kind in (str, bytes):
+            self._characters += len(value)
+        self._characters += 4
+        if self._characters > MAX_CHARACTERS:
+            self._characters = 0
+            raise Unwritable(f"over the limit of {MAX_CHARACTERS:,} characters as source")
+        if kind is str:
+            return self._text(value)
+        if kind is bytes and any(os.fsencode(secret) in value for secret in self._secrets):
+            return f"__import__('os').fsencode({self._text(os.fsdecode(value))})"
+        if kind is float and not math.isfinite(value):
+            return f"float('{value}')"
+        if kind is int and value.bit_length() > 10_000:
+            return hex(value)
+        if value is None or value is ... or kind in (bool, int, float, bytes):
+            return repr(value)
+        if kind is list:
+            return f"[{', '.join(map(self.expression, value))}]"
+        if kind is tuple:
+            return f"({''.join(f'{self.expression(item)}, ' for item in value)})"
+        if kind is dict:
+            entries = (f"{self.expression(k)}: {self.expression(v)}" for k, v in value.items())
+            return f"{{{', '.join(entries)}}}"
+        if kind in (set, frozenset):
+            return f"{kind.__name__}([{', '.join(sorted(map(self.expression, value)))}])"
+        return self._object(value)
+
+    def _text(self, text: str) -> str:
+        """A secret from the environment is read from there again, and never stored."""
+        for secret, name in self._secrets.items():
+            if secret in text:
+                parts = ", ".join(map(self._text, text.split(secret)))
+                return f"__import__('os').environ[{name!r}].join([{parts}])"
+        return ascii(text)
+
+    def _object(self, value: Any) -> str:
+        if isinstance(value, ModuleType):
+            return imported(value.__name__)
+        if value is type(None):
+            return "type(None)"
+        if importable(value):
+            return imported(value.__module__, value.__qualname__)
+        if isinstance(value, FunctionType | type):
+            return self._define(value)
+        try:
+            reducer = copyreg.dispatch_table.get(type(value))
+            parts: Any = reducer(value) if reducer else value.__reduce_ex__(4)
+        except Exception:
+            raise Unwritable(f"or holds a {type(value).__name__}, which cannot be copied") from None
+        if isinstance(parts, str):
+            named = importable(value, parts)
+            return imported(value.__module__, parts) if named else self._define(value)
+        listed = [*parts[:3], *(None if each is None else list(each) for each in parts[3:5])]
+        arguments = ", ".join(map(self.expression, listed))
+        return f"{imported(rebuilding.__name__, 'rebuilt')}({arguments})"

@@ -1,0 +1,106 @@
+"""The statements that a script or a notebook has run, which no import can bring back."""
+
+import ast
+import linecache
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+from types import CodeType
+from typing import Any, NamedTuple
+
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+
+
+class Located(NamedTuple):
+    node: Any
+    filename: str
+    lines: list[str]
+
+    @property
+    def first_line(self) -> int:
+        nodes = (self.node, *getattr(self.node, "decorator_list", ()))
+        return int(min(node.lineno for node in nodes))
+
+
+def lines_of(filename: str) -> list[str]:
+    if filename == "<string>" and "-c" in sys.orig_argv:
+        return [f"{line}\n" for line in sys.orig_argv[sys.orig_argv.index("-c") + 1].split("\n")]
+    return linecache.getlines(filename)
+
+
+@lru_cache(maxsize=256)
+def _parsed(text: str) -> ast.Module:
+    with suppress(SyntaxError, ValueError):  # a cell that never ran
+        return ast.parse(text)
+    return ast.Module([], [])
+
+
+def history(namespace: dict[str, Any]) -> list[Located]:
+    """The statements of the module with these globals, at any depth but inside a definition."""
+    if cells := namespace.get("_ih"):  # IPython's input history
+        sources = [(f"<cell {n}>", f"{cell}\n".splitlines(True)) for n, cell in enumerate(cells)]
+    else:
+        filename = namespace.get("__file__", "<string>")
+        sources = [(filename, lines_of(filename))]
+    return [
+        Located(node, filename, lines)
+        for filename, lines in sources
+        for node in _statements(_parsed("".join(lines)))
+    ]
+
+
+def _statements(block: ast.AST) -> Iterator[ast.stmt]:
+    for node in ast.iter_child_nodes(block):
+        if isinstance(node, ast.stmt):
+            yield node
+        if not isinstance(node, (*_FUNCTIONS, ast.ClassDef, ast.expr)):
+            yield from _statements(node)
+
+
+def function_source(code: CodeType) -> Located | None:
+    lines = lines_of(code.co_filename)
+    found = [
+        located
+        for node in ast.walk(_parsed("".join(lines)))
+        if isinstance(node, (*_FUNCTIONS, ast.Lambda))
+        and getattr(node, "name", "<lambda>") == code.co_name
+        and (located := Located(node, code.co_filename, lines)).first_line == code.co_firstlineno
+        and (not isinstance(node, ast.Lambda) or _spans(node.body, code))
+    ]
+    return found[-1] if found else None  # the innermost
+
+
+def _spans(body: ast.expr, code: CodeType) -> bool:
+    """Tells apart the lambdas on one line."""
+    start, end = (body.lineno, body.col_offset), (body.end_lineno or 0, body.end_col_offset or 0)
+    places = [
+        ((line, column), (last_line, last_column))
+        for line, last_line, column, last_column in code.co_positions()
+        if line and last_line and column and last_column
+    ]
+    return all(start <= first and last <= end for first, last in places)
+
+
+def class_source(kind: type, namespace: dict[str, Any]) -> Located | None:
+    """The last definition under the class's qualified name."""
+    *outer, name = [part for part in kind.__qualname__.split(".") if part != "<locals>"]
+    found = history(namespace)
+    for part in outer:
+        parents = [each for each in found if getattr(each.node, "name", None) == part]
+        found = [each._replace(node=node) for each in parents for node in _statements(each.node)]
+    named = [e for e in found if isinstance(e.node, ast.ClassDef) and e.node.name == name]
+    return named[-1] if named else None
+
+
+def changed_attributes(namespace: dict[str, Any]) -> Iterator[tuple[Any, str]]:
+    """Each `owner.attribute` that these statements assign to or into, as `model.LIMIT = 3` does."""
+    for located in history(namespace):
+        for node in ast.walk(located.node):
+            if isinstance(getattr(node, "ctx", None), ast.Store):
+                while isinstance(node, ast.Subscript | ast.Attribute):
+                    if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):
+                        owner = namespace.get(node.value.id)
+                        if node.attr in getattr(owner, "__dict__", ()):
+                            yield owner, node.attr
+                    node = node.value

@@ -1,0 +1,72 @@
+"""The order of a benchmark's candidates, and which of them cannot be told apart."""
+
+from itertools import combinations
+
+from steelyard.core.benchmark import Benchmark, Metric
+from steelyard.core.errors import InputError
+from steelyard.core.results import Place, Ranking
+from steelyard.core.versions import Version
+from steelyard.core.wording import listed
+from steelyard.engine.comparing import judged, measure, value_of
+from steelyard.engine.references import References, names_a_file
+from steelyard.engine.resampling import Resamples
+from steelyard.engine.results import Results, stored_results
+from steelyard.store import evaluations, versions
+from steelyard.store.database import Database
+
+
+def rank(database: Database, given: Benchmark | str, metric_name: str | None) -> Ranking:
+    """The newest complete evaluation of each candidate version, best first."""
+    benchmark = _version_of(database, given)
+    with database.reading() as connection:
+        columns = {"benchmark_name": benchmark.name, "benchmark_digest": benchmark.digest}
+        complete = evaluations.newest(connection, None, state="complete", **columns)
+    if not complete:
+        raise InputError(f"{benchmark} has no complete evaluation. Run a candidate on it.")
+    latest = {str(each.evaluation.candidate): each for each in reversed(complete)}
+    everyone = {name: stored_results(database, stored) for name, stored in latest.items()}
+    metric = _ranking_metric(list(everyone.values()), metric_name)
+    values = {
+        n: value for n, each in everyone.items() if (value := value_of(each, metric)) is not None
+    }
+    order = sorted(values, key=values.__getitem__, reverse=metric.better == "higher")
+    resamples = Resamples(database, [everyone[name] for name in order])
+    pairs = list(combinations(order, 2))
+    measured = [measure(metric, everyone[low], everyone[high], resamples) for high, low in pairs]
+    verdicts = judged(measured, complete[0].evaluation.trials)
+    beats = {pair for pair, each in zip(pairs, verdicts, strict=True) if each.verdict == "better"}
+    places = [
+        Place(
+            1 + sum((other, name) in beats for other in order),
+            everyone[name].evaluation,
+            values[name],
+            [o for o in order if o != name and beats.isdisjoint({(o, name), (name, o)})],
+        )
+        for name in order
+    ]
+    return Ranking(str(benchmark), metric.name, places, [n for n in everyone if n not in values])
+
+
+def _ranking_metric(everyone: list[Results], name: str | None) -> Metric:
+    declared = everyone[0].benchmark.metrics
+    given = [m for m in declared if any(value_of(each, m) is not None for each in everyone)]
+    for metric in given:
+        if name in (None, metric.name):
+            return metric
+    advice = f"Choose from {listed([m.name for m in given])}." if given else "Declare one."
+    raise InputError(
+        f"{everyone[0].evaluation.benchmark} has no metric {name or 'to rank by'}. {advice}"
+    )
+
+
+def _version_of(database: Database, given: Benchmark | str) -> Version:
+    if isinstance(given, str) and not names_a_file(given):
+        with database.reading() as connection:
+            return versions.find(connection, "benchmark", given).version
+    with References(database) as references:
+        stored = references.benchmark(given)
+    with database.reading() as connection:
+        for published in versions.listing(connection, "benchmark", stored.name):
+            if published.version.digest == stored.digest:
+                return published.version
+    raise InputError(f"No candidate has run on {stored.name} as it is now. Run one.")

@@ -1,0 +1,172 @@
+"""Reads users' tables: CSV as people and spreadsheets save it, and Parquet."""
+
+import csv
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from steelyard.core.errors import InputError
+from steelyard.store.rows import MAX_ROW_CHARACTERS, Row, opened_text
+
+_SEPARATORS = ",;\t|"
+_LINES_TO_LOOK_AT = 200
+_UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
+_WHOLE = re.compile(r"[-+]?(0|[1-9][0-9]{0,999})")
+_DECIMAL = re.compile(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_NOT_FINITE = re.compile("[-+]?(nan|inf|infinity)", re.IGNORECASE)
+_TWO_READINGS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
+_TOTAL = re.compile("(grand )?(totals?|sum|average|mean):?", re.IGNORECASE)
+_TRUTH = {"true": True, "false": False}
+
+
+def read_parquet(path: Path) -> Iterator[Row]:
+    try:
+        import pyarrow
+        from pyarrow import parquet
+    except ImportError:
+        raise InputError(
+            f"Reading {path} needs pyarrow. Install Steelyard's extra: pip install '.[parquet]'"
+        ) from None
+    try:
+        batches = parquet.ParquetFile(path).iter_batches()
+        rows = chain.from_iterable(batch.to_pylist() for batch in batches)
+        yield from (Row(f"{path}, row {number}", row) for number, row in enumerate(rows, 1))
+    except (pyarrow.ArrowException, OSError) as error:
+        raise InputError(f"{path} cannot be read as Parquet: {error}") from None
+
+
+def read_csv(path: Path, is_text: Callable[[str], bool]) -> list[Row]:
+    """A column is numbers, truth values or JSON if all its cells are, unless it `is_text`."""
+    header, lines, records = _records(path)
+    columns = {}
+    for position, name in enumerate(header):
+        cells = [record[position] for record in records]
+        if name:
+            places = (f"{path}, line {line}" for line in lines)
+            columns[name] = cells if is_text(name) else _typed(name, cells, places)
+    return [
+        Row(f"{path}, line {line}", dict(zip(columns, values, strict=True)))
+        for line, *values in zip(lines, *columns.values(), strict=True)
+    ]
+
+
+def _records(path: Path) -> tuple[list[str], list[int], list[list[str]]]:
+    csv.field_size_limit(MAX_ROW_CHARACTERS)
+    with opened_text(path) as text:
+        start = list(islice(iter(lambda: text.readline(MAX_ROW_CHARACTERS), ""), _LINES_TO_LOOK_AT))
+        separator, width = _layout(start)
+        reader = csv.reader(
+            chain(start, text), delimiter=separator, skipinitialspace=True, strict=True
+        )
+        header: list[str] = []
+        lines, records, line = [], [], 1
+        try:
+            for record in reader:
+                place, first_line, line = f"{path}, line {line}", line, reader.line_num + 1
+                if _UNDECODED_BYTE.search(joined := "".join(record)):
+                    raise InputError(f"{place}: the text is not UTF-8. Save the file as UTF-8.")
+                if not joined.strip():
+                    continue
+                if header:
+                    lines.append(first_line)
+                    records.append(_fitted(place, record, header))
+                elif _filled(record) > 1 or width == 1:  # a title has one cell
+                    header = _header(place, record)
+        except csv.Error as error:
+            raise InputError(f"{path}, line {line}: {error}. Check its quotation marks.") from None
+    if records and _TOTAL.fullmatch(records[-1][0].strip()) and "" in records[-1]:
+        raise InputError(f"{path}, line {lines[-1]}: this row looks like a total. Remove it.")
+    return header, lines, records
+
+
+def _filled(record: list[str]) -> int:
+    return sum(bool(cell.strip()) for cell in record)
+
+
+def _layout(lines: list[str]) -> tuple[str, int]:
+    """The separator that splits the most lines alike, and into how many cells."""
+    best = (0, 1, ",")
+    for separator in _SEPARATORS:
+        widths: Counter[int] = Counter()
+        with suppress(csv.Error):
+            widths.update(map(len, csv.reader(lines, delimiter=separator, skipinitialspace=True)))
+        for width, count in widths.items():
+            if width > 1 and (count, width) > best[:2]:
+                best = (count, width, separator)
+    return best[2], best[1]
+
+
+def _header(place: str, record: list[str]) -> list[str]:
+    names = [name.strip() for name in record]
+    for name, count in Counter(filter(None, names)).items():
+        if count > 1:
+            raise InputError(f"{place}: the header has the column {name!r} twice. Rename one.")
+    return names
+
+
+def _fitted(place: str, record: list[str], header: list[str]) -> list[str]:
+    named = max(position for position, name in enumerate(header) if name) + 1
+    if len(record) < named or _filled(record[named:]):
+        raise InputError(
+            f"{place}: the row has {len(record)} cells, but the header has {named}. "
+            "Put a cell that holds the separator in quotation marks, or remove the row."
+        )
+    if [cell.strip() for cell in record[:named]] == header[:named]:
+        raise InputError(f"{place}: the header is repeated. Remove it.")
+    return record + [""] * (len(header) - len(record))
+
+
+def _typed(name: str, cells: list[str], places: Iterator[str]) -> list[Any]:
+    given = {cell.strip() for cell in cells} - {""}
+    convert = _conversion(given)
+    if convert is None:
+        # Kept as text, such a column would never equal a candidate's numbers.
+        others = {cell for cell in given if not _DECIMAL.fullmatch(cell)}
+        spelled = {
+            cell for cell in others if re.fullmatch(r"[-+(]?[$€£]?[0-9][0-9.,' \xa0]*[%)€]?", cell)
+        }
+        numbers = sum(cell.strip() in given and cell.strip() not in others for cell in cells)
+        odd = others if 2 * numbers > len(cells) or others == spelled else set()
+        odd = {cell for cell in odd if not cell.isdigit()}  # codes with leading zeros are text
+        odd = {cell for cell in odd if not _DECIMAL.fullmatch(cell.replace(",", "."))} or odd
+        for cell, place in zip(cells, places, strict=True):
+            if cell.strip() in odd:
+                raise InputError(
+                    f"{place}: {cell[:40]!r} is not a plain number, as the column {name} seems to "
+                    f"need. Write it like 1234.5, or pass --text {name} to keep the column as text."
+                )
+        return cells
+    return [convert(cell.strip()) if cell.strip() else None for cell in cells]
+
+
+def _conversion(given: Collection[str]) -> Callable[[str], Any] | None:
+    def number(cell: str) -> float:
+        return int(cell) if _WHOLE.fullmatch(cell) else float(cell.replace(",", "."))
+
+    def all_numbers(cells: Collection[str]) -> bool:
+        finite = [cell for cell in cells if not _NOT_FINITE.fullmatch(cell)]
+        return bool(finite) and all(map(_DECIMAL.fullmatch, finite))
+
+    if all_numbers(given):
+        return number
+    commas = [cell for cell in given if "," in cell]
+    # 1,234 may be a thousand or one. A cell such as 1,5 settles it for the column.
+    if (
+        not all(map(_TWO_READINGS.fullmatch, commas))
+        and not any("." in cell for cell in given)
+        and all_numbers([cell.replace(",", ".") for cell in given])
+    ):
+        return number
+    if given and all(cell.lower() in _TRUTH for cell in given):
+        return lambda cell: _TRUTH[cell.lower()]
+    if given and all(cell[0] in "[{" for cell in given):
+        with suppress(ValueError, RecursionError):
+            for cell in given:
+                json.loads(cell)
+            return json.loads
+    return None

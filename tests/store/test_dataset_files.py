@@ -1,0 +1,98 @@
+import gzip
+import json
+
+import pyarrow
+import pytest
+from pyarrow import parquet
+
+from steelyard import InputError, Item, load_dataset
+
+ITEMS = (
+    Item("01", {"text": "a, é", "size": 1.5}, {"ok": True}, ["x", "y"]),
+    Item("02", {"text": 'b\n"c"', "size": 2}, {"ok": False}),
+)
+ROWS = [{"id": i.id, "input": i.input, "reference": i.reference, "tags": i.tags} for i in ITEMS]
+CSV = 'id,input.text,input.size,reference.ok,tags\n01,"a, é",1.5,true,x|y\n02,"b\n""c""",2,false,\n'
+SEMICOLONS = (
+    'id;input.text;input.size;reference.ok;tags\n01;a, é;1,5;TRUE;x, y\n02;"b\n""c""";2;FALSE;\n'
+)
+FORMS = {
+    "rows.jsonl": "\n".join(map(json.dumps, ROWS)).encode(),
+    "array.json": json.dumps(ROWS, indent=1).encode(),
+    "object.json": json.dumps({"name": "n", "items": ROWS}).encode(),
+    "clean.csv": CSV.encode(),
+    "windows.CSV": CSV.replace("\n", "\r\n").encode("utf-8-sig"),
+    "european.csv": SEMICOLONS.encode(),
+    "unicode.txt": SEMICOLONS.replace(";", "\t").encode("utf-16"),
+    "titled.csv": f"Test set,,,,\n\n,,,,\n{CSV},,,,\n".encode(),
+    "hinted.csv": f"sep=;\n{SEMICOLONS}".encode(),
+    "capitals.csv": CSV.replace("id,input.", " ID ,Input.").encode(),
+    "shouted.csv": CSV.replace(*(case(CSV.split()[0]) for case in (str, str.upper))).encode(),
+    "packed.csv.gz": gzip.compress(CSV.encode()),
+}
+
+
+def load(tmp_path, name, content, **options):
+    (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return load_dataset(tmp_path / name, **options)
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_every_form_gives_the_same_items(tmp_path, name):
+    dataset = load(tmp_path, name, FORMS[name])
+    assert (dataset.name, dataset.items) == (name.partition(".")[0], ITEMS)
+
+
+def test_parquet(tmp_path):
+    parquet.write_table(pyarrow.Table.from_pylist(ROWS), tmp_path / "d.parquet")
+    assert load_dataset(tmp_path / "d.parquet").items == ITEMS
+
+
+def test_plain_columns_are_assigned_by_name(tmp_path):
+    table = 'key,zip,n,list,label\na,01234,7,"[1, 2]",1\nb,99999,,[],2\n'
+    first, second = load(tmp_path, "d.csv", table, id="key", reference="label", text="label").items
+    assert first == Item("a", {"zip": "01234", "n": 7, "list": [1, 2]}, {"label": "1"})
+    assert second.input == {"zip": "99999", "n": None, "list": []}
+
+
+def test_rows_without_ids_are_numbered(tmp_path):
+    items = load(tmp_path, "d.csv", "input,reference\n1,2\n3,6\n").items
+    assert items == (Item("1", 1, 2), Item("2", 3, 6))
+
+
+def test_files_are_found_beside_the_dataset(tmp_path):
+    (tmp_path / "a.png").write_bytes(b"")
+    marked = load(tmp_path, "d.jsonl", '{"input": {"images": [{"$file": "a.png"}]}}')
+    named = load(tmp_path, "d.csv", "input,reference\n1,a.png\n", files="reference")
+    assert marked.items[0].input["images"][0] == named.items[0].reference == tmp_path / "a.png"
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("d.csv", "id,input\n", r"d.csv is empty"),
+        ("d.jsonl", "", r"d.jsonl is empty"),
+        ("d.csv", "id,input\na,1\n\na,2\n", "line 4: the id a is a duplicate"),
+        ("d.csv", "id,input\n,1\n", "line 2: An item's id is ''"),
+        ("d.csv", "text,label\na,b\n", "there are text, label.*--reference"),
+        ("d.csv", "id,input\na,1\nb,1,5\nc,2\n", "line 3: the row has 3 cells"),
+        ("d.csv", 'id,input\na,"1,234"\nb,7\n', "line 2: '1,234' is not a plain number"),
+        ("d.csv", "id,input\na,1\nb,n/a\nc,3\n", "line 3: 'n/a' is not a plain number"),
+        ("d.csv", 'id,input\na,1\nb,"open\nc,2\n', "line 3: .*quotation marks"),
+        ("d.csv", "id,input,reference\na,1,x\nTotal,1,\n", "line 3: this row looks like a total"),
+        ("d.csv", "id;input\na;1,5\nb;1.234,5\n", "line 3: '1.234,5' is not a plain number"),
+        ("d.csv", "id,input,label\na,1,x\n", "label would be dropped"),
+        ("d.csv", "id,input,input\na,1,2\n", "the column 'input' twice"),
+        ("d.csv", "id,input\na,x\nid,input\nb,y\n", "line 3: the header is repeated"),
+        ("d.csv", b"id,input\na,caf\xe9\n", "line 2: the text is not UTF-8"),
+        ("d.jsonl", '{"id": 1, "input": 1}\n{"input": 2}', "line 2: only some rows have an id"),
+        ("d.jsonl", '{"id": 1, "reference": 1}', "line 1: the row has no `input`"),
+        ("d.jsonl", '{"input": {"$file": "gone.png"}}', "line 1: there is no file 'gone.png'"),
+        ("d.parquet", "not parquet", "cannot be read as Parquet"),
+        ("d.xlsx", "PK", "Save its sheet as CSV"),
+    ],
+    ids=lambda value: ascii(value)[:24],
+)
+def test_a_doubtful_file_is_refused_with_its_cause(tmp_path, name, content, message):
+    with pytest.raises(InputError, match=message):
+        load(tmp_path, name, content)
