@@ -3,7 +3,7 @@ UV_VERSION := 0.14.0
 UV := .tools/uv/bin/uv
 BIN := .venv/bin
 
-.PHONY: setup example test lint benchmark
+.PHONY: setup example test lint benchmark benchmark-judge benchmark-engine
 
 setup: .venv/.synced
 
@@ -15,14 +15,23 @@ $(UV):
 	$(UV) sync --quiet --frozen --python $(PYTHON)
 	@touch $@
 
+example: export STEELYARD_HOME := build/example/home
 example: setup
-	@mkdir -p build/example
+	@rm -rf build/example && mkdir -p build/example
 	@for samples in hasty careful; do \
-		echo "== examples/code/$$samples.jsonl"; \
-		STEELYARD_HOME=build/example/home $(BIN)/steelyard code evaluate \
+		echo "== Judging examples/code/$$samples.jsonl"; \
+		$(BIN)/steelyard code evaluate \
 			--dataset examples/code/tasks.jsonl --samples examples/code/$$samples.jsonl \
 			--output-file build/example/$${samples}_eval_results.json || exit; \
+		echo; \
 	done
+	@echo "== Running three versions of a digit reader"
+	@for reader in nearest_mean nearest_neighbour three_neighbours; do \
+		$(BIN)/steelyard run examples/digits/digits.py:benchmark \
+			--candidate examples/digits/readers.py:$$reader > build/example/$$reader.txt || exit; \
+	done
+	@echo && $(BIN)/steelyard rank digits
+	@echo && $(BIN)/steelyard compare nearest_mean@1 nearest_neighbour@1
 
 test: setup
 	$(BIN)/pytest $(PYTEST_FLAGS)
@@ -37,6 +46,16 @@ lint: setup
 	$(UV) venv --quiet --clear --python $(PYTHON) .tools/evalplus
 	$(UV) pip install --quiet --python .tools/evalplus evalplus==0.3.1
 
-benchmark: setup .tools/evalplus/bin/evalplus.evaluate
+benchmark: benchmark-judge benchmark-engine
+
+benchmark-judge: setup .tools/evalplus/bin/evalplus.evaluate
 	$(BIN)/python benchmarks/judge.py --peer .tools/evalplus/bin/evalplus.evaluate
 	$(BIN)/python benchmarks/judge_costs.py
+
+.tools/harnesses/bin/inspect: | $(UV)
+	$(UV) venv --quiet --clear --python $(PYTHON) .tools/harnesses
+	$(UV) pip install --quiet --python .tools/harnesses pydantic-evals==2.85.0 inspect-ai==0.3.299
+
+benchmark-engine: setup .tools/harnesses/bin/inspect
+	$(BIN)/python benchmarks/engine.py --peers .tools/harnesses/bin/python
+	$(BIN)/python benchmarks/interval_coverage.py

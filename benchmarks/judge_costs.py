@@ -1,6 +1,5 @@
 """What the judge itself costs: time for each sample, memory and disk."""
 
-import contextlib
 import json
 import marshal
 import os
@@ -13,8 +12,7 @@ from pathlib import Path
 from statistics import median
 
 import floor
-import psutil
-from measuring import STEELYARD, WORKERS, print_machine, print_table, write_rows
+from measuring import STEELYARD, WORKERS, peak_memory, print_machine, print_table, write_rows
 from sample_files import DATASETS, FILES, OVERRIDES, rows_of
 
 from steelyard import Judge
@@ -84,24 +82,15 @@ def overhead_rows(dataset, folder):
         yield [f"{dataset}, {len(quick)} tasks", workers, *medians]
 
 
-def own_processes(command):
-    """The command, its workers and their fork servers. The servers' children are the samples."""
-    workers = command.children()
-    return [command, *workers, *(server for worker in workers for server in worker.children())]
-
-
-def peak_memory(dataset, samples, folder):
-    flags = ["--dataset", dataset, "--samples", samples, "--parallel", str(WORKERS)]
-    flags += ["--output-file", folder / "results.json"]
-    peak, start = 0, time.perf_counter()
-    with psutil.Popen([STEELYARD, "code", "evaluate", *flags], stdout=subprocess.DEVNULL) as run:
-        while run.poll() is None:
-            with contextlib.suppress(psutil.NoSuchProcess):
-                peak = max(peak, sum(each.memory_info().rss for each in own_processes(run)))
-            time.sleep(0.05)
-    assert run.returncode == 0
-    judged = json.loads((folder / "results.json").read_text())["eval"].values()
-    return [f"{sum(map(len, judged)):,}", f"{peak / 1e6:.0f}", f"{time.perf_counter() - start:.0f}"]
+def memory_cells(dataset, samples, folder):
+    flags = ["--dataset", dataset, "--samples", samples, "--parallel", WORKERS]
+    start = time.perf_counter()
+    peak = peak_memory(
+        [STEELYARD, "code", "evaluate", *flags, "--output-file", folder / "out.json"]
+    )
+    taken_s = time.perf_counter() - start
+    judged = json.loads((folder / "out.json").read_text())["eval"].values()
+    return [f"{sum(map(len, judged)):,}", f"{peak / 1e6:.0f}", f"{taken_s:.0f}"]
 
 
 def many_samples(folder):
@@ -124,9 +113,9 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         os.environ.update(OVERRIDES, STEELYARD_HOME=str(folder / "home"))
-        memory = [[f.name, *peak_memory(f.dataset, f.path, folder)] for f in FILES[:2]]
+        memory = [[f.name, *memory_cells(f.dataset, f.path, folder)] for f in FILES[:2]]
         print(f"The whole store after both datasets: {megabytes_on_disk(folder / 'home'):.0f} MB\n")
-        memory.append(["distinct, on mbpp", *peak_memory("mbpp", many_samples(folder), folder)])
+        memory.append(["distinct, on mbpp", *memory_cells("mbpp", many_samples(folder), folder)])
         print_table(["File", "Samples", "Peak MB", "Seconds"], memory)
         times = ["`Judge` ms", "Own, fresh ms", "Own, warm ms", "Bare fork ms"]
         print_table(

@@ -1,5 +1,6 @@
 """Times whole commands, and prints results as Markdown tables."""
 
+import contextlib
 import json
 import os
 import subprocess
@@ -8,6 +9,8 @@ import tempfile
 import time
 from pathlib import Path
 from typing import NamedTuple
+
+import psutil
 
 from steelyard.process.machine import processor, usable_cores
 
@@ -45,6 +48,24 @@ def timed(command, environment=None):
             log.seek(0)
             sys.exit(f"{command} ended with {status}:\n{log.read().decode()[-2000:]}")
     return timing
+
+
+def peak_memory(command, environment=None):
+    """The most bytes resident at once in the command, its workers and their fork servers.
+
+    The servers' children are samples, and do not count. Pages that processes share count for each.
+    """
+    peak, environment = 0, {**os.environ, **(environment or {})}
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with psutil.Popen(list(map(str, command)), env=environment, **quiet) as run:
+        while run.poll() is None:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                workers = run.children()
+                servers = [server for worker in workers for server in worker.children()]
+                peak = max(peak, sum(each.memory_info().rss for each in (run, *workers, *servers)))
+            time.sleep(0.02)
+    assert run.returncode == 0
+    return peak
 
 
 def write_rows(path, rows):
