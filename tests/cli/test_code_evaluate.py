@@ -221,7 +221,7 @@ def test_a_lost_worker_is_not_a_score(folder, home):
         wait_until(lambda: scores_in(home) >= 4)
         children = descendants(run.pid)
         children[0].kill()
-        assert "is incomplete" in run.stderr.read()
+        assert "same command finishes the rest" in run.stderr.read()
     assert run.returncode == 3
     assert not (folder / "run_eval_results.json").exists()
     wait_until(lambda: not still_running(children), 5)

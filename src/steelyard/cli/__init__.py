@@ -77,7 +77,10 @@ def main() -> None:
         gc.freeze()
 
 
-_KEPT = "Finished trials are kept, and `steelyard benchmark resume ID` goes on from them."
+_KEPT = (
+    "Finished trials are kept. To go on, run `steelyard benchmark resume ID` "
+    "or, for `code evaluate`, the same command."
+)
 
 
 def _fail(message: str, status: int) -> None:

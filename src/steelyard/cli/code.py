@@ -10,7 +10,7 @@ import typer
 from typer import Option
 
 from steelyard.cli.output import JsonFlag, ParallelOption, progress_bar, show
-from steelyard.core.errors import InputError
+from steelyard.core.errors import IncompleteError, InputError
 
 app = typer.Typer(help="Score programs that a model wrote.", no_args_is_help=True)
 
@@ -73,8 +73,12 @@ def evaluate(
         refresh=i_just_wanna_run,
         output_file=output_file and Path(os.path.expanduser(output_file)),
     )
-    with progress_bar("Judging") as show_progress:
-        result = evaluate_samples(request, Home(), show_progress)
+    try:
+        with progress_bar("Judging") as show_progress:
+            result = evaluate_samples(request, Home(), show_progress)
+    except IncompleteError as error:  # resuming it by its id would write no results file
+        way_on = "The same command finishes the rest."
+        raise IncompleteError(error.cause, error.evaluation_id, way_on) from None
     show(code_report(result), as_json=as_json)
 
 

@@ -26,9 +26,11 @@ class PlatformError(SteelyardError):
 class IncompleteError(SteelyardError):
     """An evaluation stopped without a summary. Its finished trials are kept."""
 
-    def __init__(self, cause: str, evaluation_id: str) -> None:
+    def __init__(self, cause: str, evaluation_id: str, way_on: str | None = None) -> None:
+        way_on = way_on or f"To go on: steelyard benchmark resume {evaluation_id[:8]}"
         super().__init__(
             f"{cause}\nEvaluation {evaluation_id} is incomplete, and its finished trials are kept. "
-            f"To go on: steelyard benchmark resume {evaluation_id[:8]}"
+            + way_on
         )
+        self.cause = cause
         self.evaluation_id = evaluation_id
