@@ -84,10 +84,12 @@ def evaluate(
 
 def _start_workers(count: int | None) -> None:
     """With the judge imported, and before the database is."""
-    import steelyard.engine.scoring
+    import steelyard.engine.reducing
     import steelyard.suites.code.benchmark  # noqa: F401
     from steelyard.engine.pool import fork_spares
+    from steelyard.process.sandbox import kernel_features
 
+    kernel_features()  # loads the sandbox's bindings once, for all of them
     fork_spares(count)
 
 
