@@ -23,10 +23,9 @@ from steelyard.core.errors import InputError
 from steelyard.engine import notebook
 from steelyard.engine.literals import Literals, Unwritable, imported
 from steelyard.engine.notebook import Located
-from steelyard.engine.slicing import bound_names, statements_of, used_names
+from steelyard.engine.slicing import SCOPES, bound_names, statements_of, used_names
 
 _GENERATED = "<captured>"
-_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _GIVEN = ("__file__", "__name__", "__doc__", "__builtins__", "__class__")
 _ADVICE = "Make it in the function or in a `setup`, or import the function from a module."
 
@@ -103,9 +102,7 @@ class _Module:
         order.prepare()
         parts = [_Part(f"{ast.unparse(e.node)}\n") for e in self._history if _is_future(e.node)]
         while ready := order.get_ready():
-            for name in sorted(
-                ready, key=lambda n: (isinstance(trees[n].body[0], _DEFINITIONS), n)
-            ):
+            for name in sorted(ready, key=lambda n: (isinstance(trees[n].body[0], SCOPES), n)):
                 parts += self._parts[name]
             order.done(*ready)
         return "".join(f"# Captured from {p.filename}, line {p.line}\n{p.text}" for p in parts)
@@ -245,7 +242,7 @@ class _Module:
 
 def _verbatim(located: Located) -> _Part:
     node, first = located.node, located.first_line
-    if node.col_offset or not isinstance(node, _DEFINITIONS):
+    if node.col_offset or not isinstance(node, SCOPES):
         return _Part(f"{ast.unparse(node)}\n", f"{located.filename} (from line {first})")
     text = "".join(located.lines[first - 1 : node.end_lineno])
     return _Part(text.rstrip("\n") + "\n", located.filename, first)

@@ -8,13 +8,12 @@ import ast
 import builtins
 from collections.abc import Iterator
 
-from steelyard.engine.slicing import statements_of, used_names
+from steelyard.engine.slicing import SCOPES, called_names, statements_of, used_names
 
 _BUILDERS = frozenset(
     {"Item", "Dataset", "Benchmark", "load_dataset", "evaluate", "compare", "rank", "rescore"}
 )
 _REFLECTIVE = frozenset({"globals", "vars", "eval", "exec"})
-_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
 def deferrable(module: ast.Module) -> list[ast.stmt]:
@@ -27,20 +26,21 @@ def deferrable(module: ast.Module) -> list[ast.stmt]:
         for each in running
     ):
         return []
-    plain = [each for each in module.body if each in running and not isinstance(each, _DEFINITIONS)]
+    plain = [each for each in module.body if each in running and not isinstance(each, SCOPES)]
     definitions: dict[str, ast.stmt] = {
-        each.name: each for each in module.body if isinstance(each, _DEFINITIONS)
+        each.name: each for each in module.body if isinstance(each, SCOPES)
     }
     variables = {name for each in plain for name in _stored(each)}
     while (
-        more := {name for name, each in definitions.items() if _called(each) & builders} - builders
+        more := {name for name, each in definitions.items() if called_names(each) & builders}
+        - builders
     ):
         builders |= more
 
     chosen: list[ast.stmt] = []
     built: set[str] = set()
     for statement in plain:
-        called = _called(statement)
+        called = called_names(statement)
         builds = bool(called & builders)
         # Any other function may keep what it is given, as `model.fit(items)` does.
         harmless = all(
@@ -73,12 +73,8 @@ def _builders(module: ast.Module) -> Iterator[str]:
             yield from (f"{statement.names[0].asname or 'steelyard'}.{name}" for name in _BUILDERS)
 
 
-def _called(node: ast.AST) -> set[str]:
-    return {ast.unparse(each.func) for each in ast.walk(node) if isinstance(each, ast.Call)}
-
-
 def _imports(statement: ast.stmt) -> bool:
-    inside = (ast.Import, ast.ImportFrom, *_DEFINITIONS)
+    inside = (ast.Import, ast.ImportFrom, *SCOPES)
     return any(isinstance(each, inside) for each in ast.walk(statement))
 
 
@@ -91,7 +87,7 @@ def _stored(node: ast.AST) -> set[str]:
 
 def _helpers(statement: ast.stmt, definitions: dict[str, ast.stmt]) -> list[ast.stmt]:
     """The module's own functions that run when the statement does."""
-    names = _called(statement) & definitions.keys()
+    names = called_names(statement) & definitions.keys()
     while (
         more := {n for name in names for n in used_names(definitions[name])}
         & definitions.keys() - names
@@ -109,7 +105,7 @@ def _touched(statement: ast.stmt, helpers: list[ast.stmt], variables: set[str]) 
         )
         names |= used_names(helper) & variables | set(declared)
     is_binding = isinstance(statement, ast.Assign | ast.AnnAssign) and _stored(statement)
-    receivers = {name.partition(".")[0] for name in _called(statement)}
+    receivers = {name.partition(".")[0] for name in called_names(statement)}
     return names | (receivers if is_binding else used_names(statement)) & variables
 
 

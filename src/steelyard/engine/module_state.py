@@ -13,10 +13,8 @@ from typing import Any
 from steelyard.core.errors import InputError
 from steelyard.engine import notebook
 from steelyard.engine.literals import Literals, Unwritable
-from steelyard.engine.slicing import changed_names, receivers
+from steelyard.engine.slicing import SCOPES, changed_names, receivers
 from steelyard.engine.sources import Source
-
-_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
 def as_changed(sources: dict[str, Source]) -> dict[str, Source]:
@@ -53,8 +51,8 @@ def as_changed(sources: dict[str, Source]) -> dict[str, Source]:
 def _statements_run(script: dict[str, Any]) -> Iterator[ast.stmt]:
     """The script's own, and the functions that they call. Its candidates are not among those."""
     history = [each.node for each in notebook.history(script)]
-    definitions = {each.name: each for each in history if isinstance(each, _DEFINITIONS)}
-    waiting = [each for each in history if not isinstance(each, _DEFINITIONS)]
+    definitions = {each.name: each for each in history if isinstance(each, SCOPES)}
+    waiting = [each for each in history if not isinstance(each, SCOPES)]
     while waiting:
         yield (statement := waiting.pop())
         for node in ast.walk(statement):

@@ -9,7 +9,7 @@ from functools import lru_cache
 from types import CodeType
 from typing import Any, NamedTuple
 
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+from steelyard.engine.slicing import FUNCTIONS, SCOPES
 
 
 class Located(NamedTuple):
@@ -54,7 +54,7 @@ def _statements(block: ast.AST) -> Iterator[ast.stmt]:
     for node in ast.iter_child_nodes(block):
         if isinstance(node, ast.stmt):
             yield node
-        if not isinstance(node, (*_FUNCTIONS, ast.ClassDef, ast.expr)):
+        if not isinstance(node, (*SCOPES, ast.expr)):
             yield from _statements(node)
 
 
@@ -63,7 +63,7 @@ def function_source(code: CodeType) -> Located | None:
     found = [
         located
         for node in ast.walk(_parsed("".join(lines)))
-        if isinstance(node, (*_FUNCTIONS, ast.Lambda))
+        if isinstance(node, (*FUNCTIONS, ast.Lambda))
         and getattr(node, "name", "<lambda>") == code.co_name
         and (located := Located(node, code.co_filename, lines)).first_line == code.co_firstlineno
         and (not isinstance(node, ast.Lambda) or _spans(node.body, code))

@@ -22,7 +22,14 @@ from steelyard.engine.items import store_dataset
 from steelyard.engine.literals import importable
 from steelyard.engine.module_state import as_changed
 from steelyard.engine.plan import SourceFile, StoredBenchmark, StoredDataset, StoredProgram
-from steelyard.engine.slicing import bound_names, canonical, reached, statements_of, used_names
+from steelyard.engine.slicing import (
+    bound_names,
+    called_names,
+    canonical,
+    reached,
+    statements_of,
+    used_names,
+)
 from steelyard.engine.sources import Source, imported_sources, users_source, with_parents
 from steelyard.store.artifacts import Artifacts
 
@@ -139,9 +146,7 @@ def _loaded_values(kept: list[ast.stmt], module: str) -> list[str]:
     """What the statements read from files. A scoring rule changes with its thresholds."""
     values, variables = [], getattr(sys.modules.get(module), "__dict__", {})
     for statement in kept:
-        calls = (
-            ast.unparse(each.func) for each in ast.walk(statement) if isinstance(each, ast.Call)
-        )
+        calls = called_names(statement)
         if not hasattr(statement, "decorator_list") and any(map(_READS_A_FILE.search, calls)):
             stored = (
                 e.id

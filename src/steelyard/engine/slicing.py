@@ -4,11 +4,13 @@ import ast
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 
-_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+SCOPES = (*FUNCTIONS, ast.ClassDef)
+
 _READING_METHODS = frozenset(
     {"get", "items", "keys", "values", "copy", "split", "strip", "lower", "join", "format"}
 )
-_DEFINITIONS = (*_SCOPES, ast.Assign, ast.AnnAssign, ast.Import, ast.ImportFrom)
+_DEFINITIONS = (*SCOPES, ast.Assign, ast.AnnAssign, ast.Import, ast.ImportFrom)
 
 
 def statements_of(module: ast.Module) -> Iterator[ast.stmt]:
@@ -50,7 +52,7 @@ def reached(statements: list[ast.stmt], names: Iterable[str]) -> list[ast.stmt]:
         | _registries(statement, uses_of, variables)
         | (
             set()
-            if isinstance(statement, _SCOPES)
+            if isinstance(statement, SCOPES)
             else _changed_by(statement, statements) & variables
         )
         for statement, names in zip(statements, bound, strict=True)
@@ -65,6 +67,11 @@ def reached(statements: list[ast.stmt], names: Iterable[str]) -> list[ast.stmt]:
         kept.update(found)
         wanted.update(*(used[number] for number in found))
     return [statements[number] for number in sorted(kept)]
+
+
+def called_names(node: ast.AST) -> set[str]:
+    """What it calls, as written: `load` or `json.load`."""
+    return {ast.unparse(each.func) for each in ast.walk(node) if isinstance(each, ast.Call)}
 
 
 def receivers(node: ast.AST) -> Iterator[ast.expr]:
@@ -86,7 +93,7 @@ def changed_names(function: str, statements: Sequence[ast.stmt]) -> set[str]:
 
 
 def _changed_by(statement: ast.stmt, statements: Sequence[ast.stmt]) -> set[str]:
-    functions = {each.name: each for each in statements if isinstance(each, _SCOPES[:2])}
+    functions = {each.name: each for each in statements if isinstance(each, FUNCTIONS)}
     changed: set[str] = set()
     waiting: list[ast.AST] = [statement]
     while waiting:
@@ -114,7 +121,7 @@ def canonical(statements: list[ast.stmt]) -> list[str]:
 
 def bound_names(statement: ast.stmt) -> set[str]:
     """The names that it binds. Assigning to `table[key]` or `thing.field` counts for the root."""
-    if isinstance(statement, _SCOPES):
+    if isinstance(statement, SCOPES):
         return {statement.name}
     if isinstance(statement, ast.Import | ast.ImportFrom):
         return {alias.asname or alias.name.partition(".")[0] for alias in statement.names}
@@ -152,7 +159,7 @@ def _local_names(function: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) 
             names.add(node.id)
         elif isinstance(node, ast.Global):
             declared.update(node.names)
-        elif isinstance(node, (*_SCOPES, ast.Import, ast.ImportFrom)):
+        elif isinstance(node, (*SCOPES, ast.Import, ast.ImportFrom)):
             names |= bound_names(node)
         elif not isinstance(node, ast.Lambda | ast.comprehension):
             nodes += ast.iter_child_nodes(node)

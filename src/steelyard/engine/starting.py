@@ -10,6 +10,7 @@ import sys
 from typing import Protocol
 
 from steelyard.engine.worker import serve
+from steelyard.process.interpreter import own_path
 
 _BOOTSTRAP = """\
 import json, sys
@@ -17,7 +18,6 @@ connection, lifeline, sys.path[:] = json.loads(sys.argv.pop())
 from steelyard.engine.worker import serve
 serve(connection, lifeline)
 """
-_PACKAGE_ROOT = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
 _USUAL_GC_THRESHOLD = 2000 if sys.version_info >= (3, 13) else 700
 
 
@@ -31,7 +31,7 @@ class Process(Protocol):
 
 def spawned(connection: int, lifeline: int) -> Process:
     """A fresh interpreter, as the caller may hold threads, a GPU or a great deal of memory."""
-    arguments = json.dumps([connection, lifeline, [*map(os.path.abspath, sys.path), _PACKAGE_ROOT]])
+    arguments = json.dumps([connection, lifeline, own_path()])
     return subprocess.Popen(
         [sys.executable, "-P", "-u", "-c", _BOOTSTRAP, arguments],
         stdin=subprocess.DEVNULL,

@@ -14,7 +14,7 @@ from typing import Any
 from steelyard.core.errors import PlatformError
 from steelyard.process import sandbox as caps
 from steelyard.process.child import Child, next_reply
-from steelyard.process.interpreter import import_path
+from steelyard.process.interpreter import import_path, own_path
 from steelyard.process.memory_file import memory_file
 from steelyard.process.sandbox import Sandbox
 from steelyard.process.scratch import Scratch
@@ -70,7 +70,7 @@ class ForkServer:
                 "parent": os.getpid(),
                 "preload": list(preload),
                 "control": passed.enter_context(theirs).fileno(),
-                "own_path": [os.path.abspath(entry) for entry in sys.path] + [_package_root()],
+                "own_path": own_path(),
                 "import_path": list(import_path()),
                 "limits": _resource_limits(sandbox),
                 "ruleset": None,
@@ -157,10 +157,6 @@ class ForkServer:
                 env={**_ENVIRONMENT, **inherited, "HOME": scratch, "TMPDIR": scratch},
                 pass_fds=[descriptor for descriptor in descriptors if descriptor is not None],
             )
-
-
-def _package_root() -> str:
-    return os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
 
 
 def _resource_limits(sandbox: Sandbox) -> list[tuple[int, int]]:

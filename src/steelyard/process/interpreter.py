@@ -24,6 +24,11 @@ def import_path() -> tuple[str, ...]:
     )
 
 
+def own_path() -> list[str]:
+    """Where a fresh interpreter finds all that this one can import, Steelyard included."""
+    return [*map(os.path.abspath, sys.path), str(Path(__file__).parents[2])]
+
+
 def _is_package_folder(path: str) -> bool:
     return os.path.basename(path) in ("site-packages", "dist-packages")
 

@@ -17,7 +17,7 @@ MAX_NESTING = 100
 
 _BLOCK_CHARACTERS = 1 << 16
 _SPACE = re.compile(r"\s*")
-_UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
+UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
 _decoder = json.JSONDecoder()
 
 
@@ -124,7 +124,7 @@ class _Scanner:
         fields, end = self._object()
         if end - self._position > MAX_ROW_CHARACTERS:
             raise self._too_long()
-        if not self._buffer.isascii() and _UNDECODED_BYTE.search(self._buffer, self._position, end):
+        if not self._buffer.isascii() and UNDECODED_BYTE.search(self._buffer, self._position, end):
             raise self._error("the text is not UTF-8. Save the file as UTF-8.")
         row = Row(self._place(), fields)
         self._advance(end)

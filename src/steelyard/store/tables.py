@@ -11,11 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from steelyard.core.errors import InputError
-from steelyard.store.rows import MAX_ROW_CHARACTERS, Row, opened_text
+from steelyard.store.rows import MAX_ROW_CHARACTERS, UNDECODED_BYTE, Row, opened_text
 
 _SEPARATORS = ",;\t|"
 _LINES_TO_LOOK_AT = 200
-_UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
 _WHOLE = re.compile(r"[-+]?(0|[1-9][0-9]{0,999})")
 _DECIMAL = re.compile(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _NOT_FINITE = re.compile("[-+]?(nan|inf|infinity)", re.IGNORECASE)
@@ -68,7 +67,7 @@ def _records(path: Path) -> tuple[list[str], list[int], list[list[str]]]:
         try:
             for record in reader:
                 place, first_line, line = f"{path}, line {line}", line, reader.line_num + 1
-                if _UNDECODED_BYTE.search(joined := "".join(record)):
+                if UNDECODED_BYTE.search(joined := "".join(record)):
                     raise InputError(f"{place}: the text is not UTF-8. Save the file as UTF-8.")
                 if not joined.strip():
                     continue
