@@ -1,0 +1,1 @@
+"""Asking language models: backends, retries, the reply cache, prices and budgets."""
