@@ -2,6 +2,7 @@ PYTHON ?= python3
 UV_VERSION := 0.14.0
 UV := .tools/uv/bin/uv
 BIN := .venv/bin
+MODELS := .tools/models
 
 .PHONY: setup example test lint benchmark benchmark-judge benchmark-engine
 
@@ -33,7 +34,16 @@ example: setup
 	@echo && $(BIN)/steelyard rank digits
 	@echo && $(BIN)/steelyard compare nearest_mean@1 nearest_neighbour@1
 
-test: setup
+# The tests of real models run here, which keeps torch out of .venv. uv does not read pip's
+# settings, so a CPU build of torch that pip would find is pointed out to it.
+$(MODELS)/.synced: pyproject.toml Makefile | $(UV)
+	$(UV) venv --quiet --clear --python $(PYTHON) $(MODELS)
+	$(UV) pip install --quiet --python $(MODELS) --no-compile-bytecode \
+		$(addprefix --find-links ,$(PIP_FIND_LINKS)) --editable '.[hf,openai]' \
+		torch==2.13.0 'transformers[serving]==5.27.1' peft pytest
+	@touch $@
+
+test: setup $(MODELS)/.synced
 	$(BIN)/pytest $(PYTEST_FLAGS)
 
 lint: setup
