@@ -1,0 +1,84 @@
+"""From a sample's text to the program that is judged."""
+
+from dataclasses import replace
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from steelyard.suites.code.extraction.bodies import with_headers
+from steelyard.suites.code.extraction.choosing import final_answer, is_counterexample
+from steelyard.suites.code.extraction.evidence import is_chat
+from steelyard.suites.code.extraction.framing import spoken_part
+from steelyard.suites.code.extraction.needs import PROMPT_BLOCK, needed_pieces
+from steelyard.suites.code.extraction.pieces import Piece, pieces_of
+from steelyard.suites.code.extraction.syntax import compile_error
+
+if TYPE_CHECKING:
+    from steelyard.suites.code.tasks import TaskHead
+
+
+def extract(
+    reply: str, entry_point: str, prompt: str = "", *, continues_prompt: bool = False
+) -> str:
+    """The reply's final answer with all that it needs, or the reply itself if there is none.
+
+    With `continues_prompt`, the reply may go on from the prompt's last character.
+    """
+    return _recovered(reply, entry_point, prompt, continues_prompt) or reply
+
+
+def program_of(
+    text: str, task: "TaskHead", *, continues_prompt: bool, sanitize: bool | None
+) -> tuple[str, bool]:
+    """The program to judge, and whether it was extracted.
+
+    With `sanitize` None, only a chat reply that does not compile as given is extracted.
+    """
+    given = task.prompt + text if continues_prompt else text
+    if sanitize is None:
+        sanitize = is_chat(text) and compile_error(given) is not None
+    if sanitize and (program := _recovered(text, task.entry_point, task.prompt, continues_prompt)):
+        return program, True
+    return given, False
+
+
+def _recovered(reply: str, entry_point: str, prompt: str, continues_prompt: bool) -> str | None:
+    text = spoken_part(reply)
+    supplied = _prompt_pieces(prompt)
+    header = next((piece for piece in reversed(supplied) if piece.defines == entry_point), None)
+    if continues_prompt and header and _stops_mid_line(prompt) and not text.startswith("`"):
+        text = prompt[header.start :] + text
+    pieces = list(pieces_of(text))
+    if header:
+        pieces = list(with_headers(pieces, text, header))
+    answer = final_answer(pieces, text, entry_point)
+    if answer is None or not answer.nodes:
+        return None
+    # A block that shows another version of the entry point corrects nothing in the answer.
+    passed_over = {
+        piece.block
+        for piece in pieces
+        if piece.block > answer.block
+        and piece.defines
+        and (piece.defines == entry_point or is_counterexample(piece, text))
+    }
+    others = [piece for piece in pieces if piece is not answer and piece.block not in passed_over]
+    needed = needed_pieces(answer, [*supplied, *others], entry_point)
+    return _joined(needed) if all(piece.nodes for piece in needed) else None
+
+
+@lru_cache(maxsize=1024)
+def _prompt_pieces(prompt: str) -> list[Piece]:
+    return [replace(piece, block=PROMPT_BLOCK) for piece in pieces_of(prompt)]
+
+
+def _stops_mid_line(prompt: str) -> bool:
+    return not prompt.endswith(("\n", '"""', "'''", ":"))
+
+
+def _joined(pieces: list[Piece]) -> str:
+    parts: list[str] = []
+    for before, piece in zip([None, *pieces], pieces, strict=False):
+        if before:
+            parts.append("\n\n\n" if before.defines or piece.defines else "\n")
+        parts.append(piece.source)
+    return "".join(parts) + "\n"
