@@ -116,7 +116,7 @@ class HostedBackend(Backend):
             if finish := rejection.finish():
                 return Response(choices=[Choice("", finish)], usage=None, sent=sent)
             if name := self._negotiation.give_way(rejection, settings, limit_names):
-                raise Adjusted(f"{self.model.name} rejects {name}: {rejection.message}") from None
+                raise Adjusted(f"{self.model.name} rejects {name}: {rejection}") from None
             raise self._fault(rejection) from None
         choices = [
             Choice(text, self.finishes[ending])

@@ -11,7 +11,6 @@ from steelyard.llm.messages import Request
 Settings = Mapping[str, Any]
 """Those of one request, under OpenAI's names."""
 
-# top_p is first, so that it is the one to go when a model takes it or temperature, but not both.
 _SPELLINGS = {
     "top_p": r"\btop_?p\b",
     "temperature": r"\btemperature\b",
@@ -76,12 +75,22 @@ class Negotiation:
             return "n"
         if rejection.status not in (400, 422) or not _UNSUPPORTED.search(message):
             return ""
-        for name, spelling in _SPELLINGS.items():
-            if name in sent and re.search(spelling, message, re.IGNORECASE):
-                # A budget rests on the token limit, so it is renamed but never dropped.
-                if name == limit_names[-1] or _OUT_OF_RANGE.search(message):
-                    return ""
-                with self._lock:
-                    self._rejected |= {name}
-                return name
-        return ""
+        name = _blamed(message, sent)
+        # A budget rests on the token limit, so it is renamed but never dropped.
+        if not name or name == limit_names[-1] or _OUT_OF_RANGE.search(message):
+            return ""
+        with self._lock:
+            self._rejected |= {name}
+        return name
+
+
+def _blamed(message: str, sent: Settings) -> str:
+    """The setting named first, since a message may go on to suggest others."""
+    places = {
+        name: found.start()
+        for name, spelling in _SPELLINGS.items()
+        if name in sent and (found := re.search(spelling, message, re.IGNORECASE))
+    }
+    if "top_p" in places and re.search(r"\b(both|together)\b", message):
+        return "top_p"  # The temperature matters more.
+    return min(places, key=places.__getitem__, default="")

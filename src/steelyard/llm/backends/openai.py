@@ -108,7 +108,7 @@ class OpenAIBackend(HostedBackend):
     def _fault(self, rejection: Rejection) -> ModelError | Setback:
         no_route = rejection.status in (404, 405, 501) or "Unexpected endpoint" in rejection.message
         if no_route and self._lacks_version() and self.model.name not in rejection.message.split():
-            return self._version_fault(f"{rejection.status} ({rejection.message[:200]})")
+            return self._version_fault(str(rejection))
         return super()._fault(rejection)
 
     def _lacks_version(self) -> bool:

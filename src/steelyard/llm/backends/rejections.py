@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import textwrap
 import time
 from collections.abc import Iterator, Mapping
 from datetime import UTC
@@ -18,7 +19,7 @@ _LONGEST_MESSAGE = 500
 _SPENT_QUOTA = re.compile(
     r"insufficient_quota|billing_hard_limit|billing_not_active|credit balance|PerDay|"
     r"insufficient (balance|credit)|credits are depleted|spend(ing)?[ _](limit|cap)|"
-    r"(tokens|requests) per day",
+    r"too many tokens per day|API usage limits",
     re.IGNORECASE,
 )
 _BAD_KEY = re.compile(r"API_KEY_INVALID|API key (not valid|expired)")
@@ -39,7 +40,9 @@ class Rejection(Exception):
         self.headers = {name.lower(): value for name, value in headers.items()}
         self.message = " ".join(_message_in(body).split())
         self._body = json.dumps(body, default=str)
-        super().__init__(self.message)
+        # Cut between words, since half of an echoed key could not be recognised and struck.
+        brief = textwrap.shorten(self.message, _LONGEST_MESSAGE)
+        super().__init__(f"{status} ({brief or 'no message'})")
 
     @classmethod
     def of(cls, response: Any) -> "Rejection":
@@ -56,7 +59,7 @@ class Rejection(Exception):
 
     def fault(self, endpoint: str, key_name: str) -> ModelError | Setback:
         status = self.status
-        said = f"{endpoint} answered {status} ({self.message[:_LONGEST_MESSAGE] or 'no message'})"
+        said = f"{endpoint} answered {self}"
         if status in (401, 403) or _BAD_KEY.search(self._body):
             return ModelError(f"{said}: check {key_name}, and that it may use this model.")
         if status == 402 or (status < 500 and _SPENT_QUOTA.search(self._body)):
@@ -106,6 +109,12 @@ def connection_fault(error: BaseException, endpoint: str) -> ModelError | Setbac
     if "Timeout" in kinds:
         return Setback(f"{endpoint} did not answer in time", overloaded=True, maybe_billed=True)
     return Setback(f"{endpoint} dropped the connection ({root})", maybe_billed=True)
+
+
+def raise_unless_success(response: Any) -> None:
+    """A response hook of httpx, for libraries whose own errors lose the headers or the body."""
+    if not response.is_success:
+        raise Rejection.of(response)
 
 
 def raise_if_error(body: object) -> None:
