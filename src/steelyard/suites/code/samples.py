@@ -1,4 +1,4 @@
-"""Reads a file or folder of samples and sorts them by task."""
+"""The programs in a file or folder of samples, sorted by task."""
 
 import hashlib
 import os
@@ -6,40 +6,35 @@ import tempfile
 from array import array
 from collections import Counter
 from collections.abc import Iterator
-from importlib.util import decode_source
 from pathlib import Path
-from typing import NamedTuple
 
 from steelyard.core.errors import InputError
 from steelyard.core.evaluation import Answer
 from steelyard.core.jsonvalues import to_json
-from steelyard.core.wording import listed, printable, shortened
-from steelyard.store.rows import Row, read_rows
+from steelyard.core.wording import listed
+from steelyard.suites.code.extraction import program_of
 from steelyard.suites.code.releases import FAMILIES
-from steelyard.suites.code.settings import MAX_SAMPLE_CHARACTERS
-from steelyard.suites.code.tasks import TaskHead, TaskSet, id_text, spelling
+from steelyard.suites.code.sample_files import Sample, check_size, no_samples, read_samples
+from steelyard.suites.code.tasks import TaskHead, TaskSet, spelling
 
-_TEXT_FIELDS = ["solution", "completion"]
-_MAX_FILE_BYTES = 4 * MAX_SAMPLE_CHARACTERS
+__all__ = ["Samples", "check_size"]
 
-
-class _Sample(NamedTuple):
-    place: str
-    task_id: str
-    text: str
-    continues_prompt: bool
+_MOST_REMEMBERED = 20_000
 
 
 class Samples:
     """Every sample is checked on reading. Their text waits in a temporary file, not in memory."""
 
-    def __init__(self, path: Path, tasks: TaskSet) -> None:
+    def __init__(self, path: Path, tasks: TaskSet, sanitize: bool | None = None) -> None:
+        """By default, code is extracted only from chat replies that do not compile as given."""
+        self.extracted = 0
+        """Samples whose program was extracted from their text."""
         self.unknown: Counter[str] = Counter()
         """Rows for tasks that the dataset lacks, by id."""
         self._spool = tempfile.TemporaryFile()  # noqa: SIM115 - closed by `close`
         self._places: dict[str, array[int]] = {}
         try:
-            self._read(path, tasks)
+            self._read(path, tasks, sanitize)
         except BaseException:
             self.close()
             raise
@@ -69,80 +64,37 @@ class Samples:
             for start, size in zip(places[::2], places[1::2], strict=True):
                 yield os.pread(self._spool.fileno(), size, start)
 
-    def _read(self, path: Path, tasks: TaskSet) -> None:
-        for sample in _folder_samples(path) if path.is_dir() else map(_sample, read_rows(path)):
-            try:
-                if task := tasks.find(sample.task_id):
-                    self._keep(task, sample)
-                else:
-                    self.unknown[printable(shortened(sample.task_id, 80))] += 1
-            except InputError as error:
-                raise InputError(f"{sample.place}: {error}") from None
+    def _read(self, path: Path, tasks: TaskSet, sanitize: bool | None) -> None:
+        spooled: dict[tuple[str, bool, bytes], tuple[int, int, bool]] = {}
+        for sample, task in read_samples(path, tasks.find):
+            if task is None:
+                self.unknown[sample.shown_id] += 1
+                continue
+            digest = hashlib.sha256(sample.text.encode(errors="surrogatepass")).digest()
+            if (key := (task.id, sample.continues_prompt, digest)) not in spooled:
+                if len(spooled) == _MOST_REMEMBERED:
+                    spooled.clear()
+                spooled[key] = self._spooled(task, sample, sanitize)
+            start, size, extracted = spooled[key]
+            self._places.setdefault(task.id, array("Q")).extend((start, size))
+            self.extracted += extracted
         self._spool.flush()
         if not self._places:
             raise _nothing_matches(path, tasks, list(self.unknown))
 
-    def _keep(self, task: TaskHead, sample: _Sample) -> None:
-        check_size(sample.text)
-        whole = task.prompt + sample.text if sample.continues_prompt else sample.text
-        encoded = whole.encode(errors="surrogatepass")
-        self._places.setdefault(task.id, array("Q")).extend((self._spool.tell(), len(encoded)))
-        self._spool.write(encoded)
-
-
-def check_size(text: str) -> None:
-    if len(text) > MAX_SAMPLE_CHARACTERS:
-        raise InputError(
-            f"the sample is over the limit of {MAX_SAMPLE_CHARACTERS:,} characters. "
-            "Shorten it, or make it empty to count it as failed."
+    def _spooled(
+        self, task: TaskHead, sample: Sample, sanitize: bool | None
+    ) -> tuple[int, int, bool]:
+        program, extracted = program_of(
+            sample.text, task, continues_prompt=sample.continues_prompt, sanitize=sanitize
         )
-
-
-def _sample(row: Row) -> _Sample:
-    task_id = id_text(row.get("task_id"))
-    if not task_id:
-        raise row.error("the row has no `task_id`. Give one, such as HumanEval/0.")
-    names = [name for name in _TEXT_FIELDS if name in row.fields] or _TEXT_FIELDS
-    present = {name: value for name in names if (value := row.get(name, ...)) is not ...}
-    if not present:
-        found = listed([printable(shortened(name, 40)) for name in row.fields])
-        raise row.error(f"the row has no `solution` or `completion`, only {found}. Add one.")
-    # A table that mixes both kinds of row is exported with null, or NaN, in the other column.
-    given = ((name, text) for name, text in present.items() if text is not None and text == text)
-    name, text = next(given, ("solution", ""))
-    if not isinstance(text, str):
-        raise row.error(f"`{name}` must be text or null. Give each sample a row of its own.")
-    return _Sample(row.place, task_id, text, name == "completion" and bool(text.strip()))
-
-
-def _folder_samples(folder: Path) -> Iterator[_Sample]:
-    try:
-        for task in sorted(folder.iterdir()):
-            if task.is_dir() and not task.name.startswith("."):
-                files = [path for path in task.iterdir() if _is_program(path)]
-                for path in sorted(files, key=lambda path: (len(path.stem), path.stem)):
-                    yield _Sample(str(path), task.name, _program_text(path), False)
-    except (PermissionError, FileNotFoundError) as error:
-        raise InputError(f"{error.filename} cannot be read: {error.strerror}.") from None
-
-
-def _is_program(path: Path) -> bool:
-    return path.suffix.lower() == ".py" and not path.name.startswith(".") and path.is_file()
-
-
-def _program_text(path: Path) -> str:
-    if path.stat().st_size > _MAX_FILE_BYTES:
-        raise InputError(f"{path} is over the limit of {MAX_SAMPLE_CHARACTERS:,} characters.")
-    try:
-        return decode_source(path.read_bytes())
-    except (SyntaxError, UnicodeError):
-        raise InputError(f"{path} is not UTF-8. Save it as UTF-8.") from None
+        start = self._spool.tell()
+        return start, self._spool.write(program.encode(errors="surrogatepass")), extracted
 
 
 def _nothing_matches(path: Path, tasks: TaskSet, unknown: list[str]) -> InputError:
     if not unknown:
-        layout = " Its folders must be like HumanEval_0/0.py." if path.is_dir() else ""
-        return InputError(f"{path} holds no samples.{layout}")
+        return no_samples(path)
     advice = f"Its ids are like {tasks.tasks[0].id}."
     spelled = [spelling(task_id) for task_id in unknown]
     for name, family in FAMILIES.items():
