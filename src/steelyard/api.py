@@ -99,7 +99,7 @@ def rescore(
 def compare(
     old: Reference, new: Reference, *, costs: Sequence[str] = (), margin: float | None = None
 ) -> "Comparison":
-    """Whether `new` is really better. `costs` adds `wall_s`, `cpu_s` or `peak_memory_bytes`."""
+    """Whether `new` is really better. `costs` adds any of `wall_s`, `cost_usd` and the like."""
     from steelyard.engine import comparing
     from steelyard.engine.results import pair_from
     from steelyard.report.comparisons import Comparison

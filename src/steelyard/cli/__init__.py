@@ -78,8 +78,8 @@ def main() -> None:
 
 
 _KEPT = (
-    "Finished trials are kept. To go on, run `steelyard benchmark resume ID` "
-    "or, for `code evaluate`, the same command."
+    "Finished trials and replies are kept. To go on, repeat a `code` command, "
+    "or run `steelyard benchmark resume ID`."
 )
 
 

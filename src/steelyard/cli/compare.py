@@ -19,7 +19,11 @@ def compare(
         bool, Option("--fail-on-regression", help="Exit 1 if a metric is worse or missing.")
     ] = False,
     cost: Annotated[
-        list[str] | None, Option(help="Also compare on wall_s, cpu_s or peak_memory_bytes.")
+        list[str] | None,
+        Option(
+            help="Also compare on wall_s, cpu_s, peak_memory_bytes, input_tokens, output_tokens "
+            "or cost_usd."
+        ),
     ] = None,
     margin: Annotated[
         float | None, Option(help="The largest difference in a metric that counts as none.")

@@ -10,6 +10,10 @@ from steelyard.core.versions import Version
 
 State = Literal["running", "complete", "incomplete", "cancelled"]
 
+USAGE = ("input_tokens", "output_tokens", "cost_usd")
+COSTS = ("wall_s", "cpu_s", "peak_memory_bytes", *USAGE)
+"""The fields of an `Answer` that say what it cost."""
+
 
 class Runtime(Struct, frozen=True, kw_only=True):
     """What the candidate cost. Times are for one trial; memory is that of its worker."""
@@ -20,6 +24,8 @@ class Runtime(Struct, frozen=True, kw_only=True):
     trials_per_s: float
     """Of the whole run: all workers, with their set-up and the evaluator."""
     peak_memory_bytes: int | None
+    usage: dict[str, float] = {}
+    """A model's `input_tokens`, `output_tokens` and `cost_usd`, over all trials."""
 
 
 class Evaluation(Struct, frozen=True, kw_only=True):
@@ -52,6 +58,9 @@ class Answer(Struct, frozen=True, array_like=True):
     wall_s: float | None = None
     cpu_s: float | None = None
     peak_memory_bytes: int | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
 
 
 class Score(Struct, frozen=True, array_like=True):

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from steelyard.core.benchmark import Metric
 from steelyard.core.errors import InputError
+from steelyard.core.evaluation import COSTS, USAGE
 from steelyard.core.jsonvalues import from_json, to_json
 from steelyard.core.results import Comparison, MetricComparison, TagFigures, Verdict
 from steelyard.core.wording import listed
@@ -15,7 +16,6 @@ from steelyard.engine.inspecting import mean_at
 from steelyard.engine.numbering import changes
 from steelyard.engine.resampling import Resamples
 from steelyard.engine.results import Results
-from steelyard.engine.runtime import COSTS
 from steelyard.stats.evidence import effect_label, holm, items_needed
 from steelyard.stats.intervals import CONFIDENCE, Z
 from steelyard.stats.paired import Estimate, from_resamples, paired_means
@@ -146,7 +146,9 @@ def _measure_costs(names: Sequence[str], old: Results, new: Results) -> list[_Me
             continue
         before, after = zip(*pairs, strict=True)
         baseline, candidate = fsum(before) / len(pairs), fsum(after) / len(pairs)
-        margin = max(_COST_MARGIN * baseline, _LEAST_COST_MARGINS[name])
+        margin = _RELATIVE_MARGIN * baseline
+        if name not in USAGE:
+            margin = max(_COST_MARGIN * baseline, _LEAST_COST_MARGINS[name])
         found = MetricComparison(
             baseline=baseline, candidate=candidate, measured_in=name, margin=margin
         )

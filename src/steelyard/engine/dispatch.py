@@ -6,7 +6,6 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
-from itertools import islice
 from math import ceil
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
@@ -55,10 +54,14 @@ class _Assignment(Generic[U]):
 
 
 class Dispatch(Generic[U]):
-    """Runs in the calling thread. Batches grow while units are quick, and shrink when not."""
+    """Runs in the calling thread. Batches grow while units are quick, and shrink when not.
 
-    def __init__(self, pool: Pool, job: Job, units: Iterable[U]) -> None:
+    None among the units means that the next one is not there yet.
+    """
+
+    def __init__(self, pool: Pool, job: Job, units: Iterable[U | None]) -> None:
         self._pool, self._job, self._source = pool, job, iter(units)
+        self._more_to_come = True
         self._queue: deque[U] = deque()
         self._assignments: dict[int, _Assignment[U]] = {}
         self._poller = select.poll()
@@ -94,10 +97,14 @@ class Dispatch(Generic[U]):
             worker.send(self._job, [unit.encode() for unit in units])
         # Making units can take time, which is best spent while the workers are busy.
         self._fill(self._batch_size * self._pool.size)
-        return bool(self._assignments)
+        return bool(self._assignments or self._queue) or self._more_to_come
 
     def _fill(self, count: int) -> bool:
-        self._queue.extend(islice(self._source, max(count - len(self._queue), 0)))
+        try:
+            while len(self._queue) < count and (unit := next(self._source)) is not None:
+                self._queue.append(unit)
+        except StopIteration:
+            self._more_to_come = False
         return bool(self._queue)
 
     def _listen(self, events: list[Event[U]]) -> Fault | None:

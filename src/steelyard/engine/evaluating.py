@@ -26,7 +26,7 @@ from steelyard.engine.provenance import provenance
 from steelyard.engine.reducing import Reduced, Reducer, Scores
 from steelyard.engine.reuse import purity_of
 from steelyard.engine.runtime import runtime_of
-from steelyard.engine.trial_run import Cancelled, TrialRun
+from steelyard.engine.trial_run import Arriving, Cancelled, TrialRun
 from steelyard.engine.wire import Job
 from steelyard.engine.worker import IN_WORKER
 from steelyard.store import evaluations, trials, versions
@@ -53,6 +53,8 @@ class Recorded(NamedTuple):
     """Gives the answers that are missing."""
     origin: Stored | None = None
     """The evaluation that they come from."""
+    arriving: Arriving | None = None
+    """Gives the answers that are still on their way, as a model's are."""
 
 
 class RunOptions(Struct, frozen=True, kw_only=True):
@@ -89,8 +91,9 @@ def evaluate(
     content_key = plan.scope and digest_json(
         benchmark.name, benchmark.digest, candidate.name, candidate.digest, plan.scope
     )
+    arriving = candidate.arriving if isinstance(candidate, Recorded) else None
     with _pool(plan, options) as pool:
-        if content_key and (finished := _take_up(database, pool, content_key, options)):
+        if content_key and (finished := _take_up(database, pool, content_key, options, arriving)):
             return finished
         if plan.candidate:
             _check_inputs(database, pool, plan)
@@ -103,7 +106,7 @@ def evaluate(
                 stored = evaluations.add(connection, evaluation, plan.to_text(), content_key)
                 if isinstance(candidate, Recorded):
                     _add_answers(connection, stored.key, candidate)
-            return _finish(database, pool, stored, options)
+            return _finish(database, pool, stored, options, arriving)
 
 
 def resume(database: Database, reference: str, options: RunOptions) -> Stored:
@@ -113,6 +116,7 @@ def resume(database: Database, reference: str, options: RunOptions) -> Stored:
     plan, evaluation = Plan.from_text(stored.plan), stored.evaluation
     if evaluation.state == "complete":
         return stored
+    require_answers(database, stored)
     if (purity := purity_of(plan)) and purity.scope != plan.scope:
         raise InputError(
             f"Evaluation {evaluation.id} began with another Steelyard, Python or set of packages. "
@@ -125,6 +129,17 @@ def resume(database: Database, reference: str, options: RunOptions) -> Stored:
         if not free:
             raise InputError(f"Evaluation {evaluation.id} is running. Wait for it, or cancel it.")
         return _finish(database, pool, stored, options).stored
+
+
+def require_answers(database: Database, stored: Stored) -> None:
+    """Only the command that was asking a model can fetch the rest of its answers."""
+    with database.reading() as connection:
+        missing = stored.evaluation.trials - trials.count_answered(connection, stored.key)
+    if missing and Plan.from_text(stored.plan).candidate is None:
+        raise InputError(
+            f"Evaluation {stored.evaluation.id} still lacks {counted(missing, 'answer')} from its "
+            "model. Run the command that began it again, which asks for those alone."
+        )
 
 
 def _plan(
@@ -156,7 +171,7 @@ def _pool(plan: Plan, options: RunOptions) -> Pool:
 
 
 def _take_up(
-    database: Database, pool: Pool, content_key: str, options: RunOptions
+    database: Database, pool: Pool, content_key: str, options: RunOptions, arriving: Arriving | None
 ) -> Finished | None:
     """The last evaluation of the same content, if it is complete or can be completed."""
     with database.reading() as connection:
@@ -168,7 +183,7 @@ def _take_up(
             return None
         with locked(database.home.locks / stored.evaluation.id, wait=False) as abandoned:
             if abandoned:
-                return _finish(database, pool, stored, options)
+                return _finish(database, pool, stored, options, arriving)
     return None
 
 
@@ -232,14 +247,20 @@ def _add_answers(connection: Connection, key: int, recorded: Recorded) -> None:
         evaluations.add_elapsed(connection, key, recorded.origin.elapsed_s)
 
 
-def _finish(database: Database, pool: Pool, stored: Stored, options: RunOptions) -> Finished:
+def _finish(
+    database: Database,
+    pool: Pool,
+    stored: Stored,
+    options: RunOptions,
+    arriving: Arriving | None = None,
+) -> Finished:
     """The caller holds the evaluation's lock."""
     plan, key = Plan.from_text(stored.plan), stored.key
     try:
         with database.writing() as connection:
             evaluations.set_state(connection, key, "running")
         options.announce(stored.evaluation)
-        run = TrialRun(database, key, plan)
+        run = TrialRun(database, key, plan, arriving)
         run.run(pool, options.suspected_slow, options.show_progress)
         computed = run.computed
         del run

@@ -13,7 +13,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from steelyard.core.errors import InputError
-from steelyard.core.evaluation import Answer, Evaluation, Score
+from steelyard.core.evaluation import COSTS, Answer, Evaluation, Score
 from steelyard.core.jsonvalues import from_json
 from steelyard.core.results import ItemTable
 from steelyard.core.stages import CandidateError
@@ -125,9 +125,7 @@ def _trial_fields(home: Home, answer: Answer, score: Score | None) -> dict[str, 
             "value": answer.value and from_json(answer.value),
             "error": answer.error and from_json(answer.error),
             "artifacts": artifact_paths(home.outputs, answer.artifacts),
-            "wall_s": answer.wall_s,
-            "cpu_s": answer.cpu_s,
-            "peak_memory_bytes": answer.peak_memory_bytes,
+            **{name: getattr(answer, name) for name in COSTS},
         },
         "outcome": score and score.outcome,
         "metrics": from_json(score.metrics) if score else {},

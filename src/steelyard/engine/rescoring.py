@@ -9,7 +9,7 @@ from steelyard.core.digests import digest_json
 from steelyard.core.errors import InputError
 from steelyard.core.evaluation import Answer
 from steelyard.core.wording import listed
-from steelyard.engine.evaluating import Recorded, RunOptions, evaluate
+from steelyard.engine.evaluating import Recorded, RunOptions, evaluate, require_answers
 from steelyard.engine.items import item_from, item_lines
 from steelyard.engine.plan import Plan, StoredBenchmark
 from steelyard.engine.references import References
@@ -27,6 +27,7 @@ def rescore(
     with database.reading() as connection:
         origin = evaluations.find(connection, reference)
         answered = trials.answered(connection, origin.key)
+    require_answers(database, origin)
     with References(database) as references:
         benchmark = references.benchmark(given)
     old = Plan.from_text(origin.plan)

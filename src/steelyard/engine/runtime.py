@@ -6,28 +6,29 @@ from math import ceil, fsum
 
 from sqlalchemy import Connection
 
-from steelyard.core.evaluation import Runtime
+from steelyard.core.evaluation import COSTS, USAGE, Runtime
 from steelyard.engine.plan import Plan
 from steelyard.store import trials
-
-COSTS = ("wall_s", "cpu_s", "peak_memory_bytes")
 
 
 def runtime_of(connection: Connection, key: int, trials_per_s: float) -> Runtime | None:
     costs = trials.costs(connection, key)
     if not costs:
         return None
-    wall_s, cpu_s, memory = ([row[n] for row in costs if row[n] is not None] for n in (1, 2, 3))
+    known = {
+        name: [row[n] for row in costs if row[n] is not None] for n, name in enumerate(COSTS, 1)
+    }
     return Runtime(
-        wall_s=_spread(wall_s),
-        cpu_s=_spread(cpu_s),
+        wall_s=_spread(known["wall_s"]),
+        cpu_s=_spread(known["cpu_s"]),
         trials_per_s=trials_per_s,
-        peak_memory_bytes=max(memory, default=None),
+        peak_memory_bytes=max(known["peak_memory_bytes"], default=None),
+        usage={name: sum(known[name]) for name in USAGE if len(known[name]) == len(costs)},
     )
 
 
 def item_costs(connection: Connection, key: int, plan: Plan) -> dict[str, list[float | None]]:
-    """Each item's mean of each of the `COSTS`. None where no trial of it was measured."""
+    """Each item's mean of each known one of the `COSTS`. None where no trial of it has one."""
     measured: dict[tuple[str, int], list[float]] = defaultdict(list)
     for trial, *costs in trials.costs(connection, key):
         for name, cost in zip(COSTS, costs, strict=True):
@@ -39,7 +40,7 @@ def item_costs(connection: Connection, key: int, plan: Plan) -> dict[str, list[f
             fsum(each) / len(each) if (each := measured.get((name, position))) else None
             for position in positions
         ]
-        for name in COSTS
+        for name in dict.fromkeys(name for name, _ in measured)
     }
 
 

@@ -1,7 +1,7 @@
 """Takes a stored evaluation's unfinished trials to their scores, committing as they arrive."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from itertools import islice
 
@@ -28,6 +28,12 @@ _COMMIT_INTERVAL_S = 0.05
 _IDLE_INTERVAL_S = 0.5
 _FAILURES: dict[int, FailureKind] = {Kind.LATE: "timeout", Kind.BLOATED: "memory"}
 _FIRST_CHUNK, _LARGEST_CHUNK = 8, 256
+
+Arriving = Callable[[Sequence[int]], Generator[Sequence[tuple[int, Answer]], None, None]]
+"""Gives every trial's answer as it comes, and an empty batch, at once, while none is there.
+
+It is told the positions of the items that are best answered first.
+"""
 
 _encode = msgpack.Encoder().encode
 _decode_answer = msgpack.Decoder(Answer).decode
@@ -67,8 +73,8 @@ class _Unit:
 
 
 class TrialRun:
-    def __init__(self, database: Database, key: int, plan: Plan) -> None:
-        self.plan = plan
+    def __init__(self, database: Database, key: int, plan: Plan, arriving: Arriving | None) -> None:
+        self.plan, self._arriving = plan, arriving
         self.items = item_lines(plan.benchmark.dataset, database.home.artifacts)
         self.unsaved_answers: list[tuple[int, Answer]] = []
         self.computed = 0
@@ -86,9 +92,10 @@ class TrialRun:
 
     def run(self, pool: Pool, suspected: Sequence[int], show: Callable[[int, int], None]) -> None:
         job = Job.of(Scorer, self.plan.to_text().encode())
-        dispatch = Dispatch(pool, job, self._units(suspected, show))
+        units = self._units(suspected, show)
+        dispatch = Dispatch(pool, job, units)
         try:
-            with closing(dispatch.events()) as batches:
+            with closing(units), closing(dispatch.events()) as batches:
                 for events in batches:
                     # Results first: a lost evaluator must not take them with it.
                     for unit, kind, content in events:
@@ -103,23 +110,47 @@ class TrialRun:
             self._save()
         show(self._finished, self.plan.trials)
 
-    def _units(self, suspected: Sequence[int], show: Callable[[int, int], None]) -> Iterator[_Unit]:
+    def _units(
+        self, suspected: Sequence[int], show: Callable[[int, int], None]
+    ) -> Generator[_Unit | None, None, None]:
         ordered = trial_order(self.plan, self._slow, suspected)
+        if self._arriving:
+            ordered = filter(self._answered.issuperset, ordered)
         unfinished = (numbers for numbers in ordered if numbers[0] not in self._scored)
         size = _FIRST_CHUNK
         while chunk := list(islice(unfinished, size)):
-            answers: dict[int, Answer] = {}
-            if stored := [t for numbers in chunk for t in numbers if t in self._answered]:
-                with self._database.reading() as connection:
-                    answers = trials.answers_of(connection, self._key, stored)
-                    if self._reuse:
-                        pending = [(t, self._item(t), answers[t]) for t in stored]
-                        leaders = self._reuse.leaders(connection, pending)
-                        chunk = [range(trial, trial + 1) for trial in leaders]
-                self._save_if_due(show)
-            for numbers in chunk:
-                yield _Unit(self, numbers, list(map(answers.get, numbers)))
+            yield from self._units_of(chunk, {}, show)
             size = min(2 * size, _LARGEST_CHUNK)
+        if self._arriving:
+            with closing(self._arriving([*self._slow, *suspected])) as batches:
+                for batch in batches:
+                    yield from self._arrived(batch, show) if batch else [None]
+
+    def _arrived(
+        self, batch: Sequence[tuple[int, Answer]], show: Callable[[int, int], None]
+    ) -> list[_Unit]:
+        new = {trial: answer for trial, answer in batch if trial not in self._answered}
+        self._answered.update(new)
+        self.unsaved_answers += new.items()
+        if not self.plan.benchmark.evaluator.needs.together:
+            return self._units_of([range(trial, trial + 1) for trial in new], new, show)
+        self._save()
+        items = map(self.plan.trials_of, dict.fromkeys(map(self.plan.position_of, new)))
+        return self._units_of(list(filter(self._answered.issuperset, items)), {}, show)
+
+    def _units_of(
+        self, chunk: list[range], answers: dict[int, Answer], show: Callable[[int, int], None]
+    ) -> list[_Unit]:
+        """Without `answers`, those that the store has are read."""
+        if known := [t for numbers in chunk for t in numbers if t in self._answered]:
+            with self._database.reading() as connection:
+                answers = answers or trials.answers_of(connection, self._key, known)
+                if self._reuse:
+                    pending = [(t, self._item(t), answers[t]) for t in known]
+                    leaders = self._reuse.leaders(connection, pending)
+                    chunk = [range(trial, trial + 1) for trial in leaders]
+            self._save_if_due(show)
+        return [_Unit(self, numbers, list(map(answers.get, numbers))) for numbers in chunk]
 
     def _item(self, trial: int) -> Item:
         return item_from(self.items[self.plan.position_of(trial)])

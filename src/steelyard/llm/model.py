@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from steelyard.core.errors import InputError
 from steelyard.llm.messages import Request, Response
 
 
@@ -31,6 +32,12 @@ class Model(Struct, frozen=True, kw_only=True):
     verify_certificate: bool = True
     timeout_s: float = 600.0
     loading: Loading = Loading()
+
+    def __post_init__(self) -> None:
+        if not self.name.strip():
+            raise InputError("--model is empty. Give a model's name.")
+        if not 0 < self.timeout_s < 1e7:
+            raise InputError(f"--request-timeout is {self.timeout_s}. Give seconds, above 0.")
 
 
 class Abilities(Struct, frozen=True, kw_only=True):

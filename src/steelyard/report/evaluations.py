@@ -11,6 +11,7 @@ from steelyard.core.evaluation import Evaluation, Runtime
 from steelyard.core.wording import counted, shortened
 from steelyard.engine.inspecting import Status
 from steelyard.engine.listing import BenchmarkEntry, DatasetEntry
+from steelyard.report.generation import usage_text
 from steelyard.report.model import Report, Table, evaluation_document
 from steelyard.report.text import number
 
@@ -89,6 +90,8 @@ def runtime_line(runtime: Runtime) -> str:
     ]
     if runtime.peak_memory_bytes:
         parts.append(f"peak memory {runtime.peak_memory_bytes >> 20:,} MB")
+    if runtime.usage:
+        parts.append(usage_text(**runtime.usage))
     return "; ".join(parts) + "."
 
 

@@ -7,6 +7,19 @@ from pathlib import Path
 from typing import BinaryIO
 
 
+def is_stream(path: Path) -> bool:
+    """Whether it is a pipe or a device, which must be written to and not replaced."""
+    return path.exists() and not path.is_file() and not path.is_dir()
+
+
+def writable(path: Path) -> bool:
+    """Whether a file could be put there, along with any folders that it needs."""
+    if is_stream(path):
+        return os.access(path, os.W_OK)
+    folder = next(parent for parent in path.absolute().parents if os.path.exists(parent))
+    return not path.is_dir() and folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)
+
+
 @contextmanager
 def replacing(path: Path, *, durable: bool = False) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` if the block succeeds.

@@ -2,6 +2,7 @@
 
 from sqlalchemy import (
     BigInteger,
+    Boolean,
     Column,
     Float,
     ForeignKey,
@@ -13,7 +14,7 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "0001"
+REVISION = "0002"
 
 metadata = MetaData()
 
@@ -70,6 +71,9 @@ answers = Table(
     Column("wall_s", Float),
     Column("cpu_s", Float),
     Column("peak_memory_bytes", BigInteger),
+    Column("input_tokens", Integer),
+    Column("output_tokens", Integer),
+    Column("cost_usd", Float),
 )
 
 scores = Table(
@@ -92,6 +96,26 @@ reusable_scores = Table(
     Column("metrics", Text, nullable=False),
     Column("evidence", Text, nullable=False),
     Column("artifacts", Text),
+)
+
+unfinished_runs = Table(
+    "unfinished_runs",
+    metadata,
+    Column("key", String, primary_key=True),
+    Column("id", String, nullable=False),
+    Column("refresh", Boolean, nullable=False),
+    Column("spent_usd", Float, nullable=False),
+    Column("started", String, nullable=False),
+)
+
+# A row never changes, so a refresh cannot alter what a run beside it has read.
+replies = Table(
+    "replies",
+    metadata,
+    Column("prompt", String, primary_key=True),
+    Column("sample", Integer, primary_key=True, autoincrement=False),
+    Column("run", String, primary_key=True),
+    Column("reply", Text, nullable=False),
 )
 
 # Alembic's own table. It is declared here so that opening a store need not import Alembic.

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec.structs import astuple
 from sqlalchemy import Connection, and_, bindparam, func, select
 
-from steelyard.core.evaluation import Answer, Score
+from steelyard.core.evaluation import COSTS, Answer, Score
 from steelyard.core.jsonvalues import from_json
 from steelyard.store.database import insert_rows
 from steelyard.store.schema import answers, reusable_scores, scores
@@ -26,6 +26,10 @@ def add_scores(connection: Connection, key: int, rows: Iterable[tuple[int, Score
 
 def answered(connection: Connection, key: int) -> set[int]:
     return set(connection.scalars(select(answers.c.trial).filter_by(evaluation=key)))
+
+
+def count_answered(connection: Connection, key: int) -> int:
+    return connection.scalars(select(func.count()).where(answers.c.evaluation == key)).one()
 
 
 def scored(connection: Connection, key: int) -> set[int]:
@@ -67,8 +71,8 @@ def progress(connection: Connection, key: int) -> dict[str, int]:
 
 
 def costs(connection: Connection, key: int) -> list[tuple[Any, ...]]:
-    """Each timed trial's number, wall time, CPU time and peak memory."""
-    timed = select(*(answers.c[name] for name in ("trial", "wall_s", "cpu_s", "peak_memory_bytes")))
+    """Each timed trial's number, and its `COSTS`."""
+    timed = select(*(answers.c[name] for name in ("trial", *COSTS)))
     timed = timed.filter_by(evaluation=key).where(answers.c.wall_s.is_not(None))
     return list(map(tuple, connection.execute(timed)))
 

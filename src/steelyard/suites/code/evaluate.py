@@ -1,4 +1,4 @@
-"""Scores a file of samples: the work behind `steelyard code evaluate`."""
+"""Scores samples, from a file or from a model: the work behind `steelyard code evaluate`."""
 
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
@@ -13,14 +13,12 @@ from steelyard.core.errors import InputError
 from steelyard.core.evaluation import Evaluation
 from steelyard.core.jsonvalues import from_json
 from steelyard.core.stages import Summary
-from steelyard.core.versions import name_from
-from steelyard.engine.evaluating import Recorded, RunOptions, evaluate
+from steelyard.engine.evaluating import RunOptions, evaluate
 from steelyard.engine.publish import store_benchmark
 from steelyard.process import sandbox
 from steelyard.store import trials
 from steelyard.store.database import Database
 from steelyard.store.home import Home
-from steelyard.store.rows import file_stem
 from steelyard.suites.code.benchmark import (
     code_benchmark,
     metric_name,
@@ -28,16 +26,19 @@ from steelyard.suites.code.benchmark import (
     tests_in,
     verdict_in,
 )
+from steelyard.suites.code.generation import Generated, GenerationRequest
 from steelyard.suites.code.releases import FAMILIES
 from steelyard.suites.code.results_file import TaskResults, results_path, write_results
-from steelyard.suites.code.samples import Samples
 from steelyard.suites.code.settings import DEFAULT_KS, JudgeSettings
+from steelyard.suites.code.sources import Source, open_source
 from steelyard.suites.code.tasks import DatasetChoice, TaskHead, TaskSet, open_tasks
 
 
 class CodeRequest(Struct, frozen=True, kw_only=True):
     dataset: DatasetChoice
-    samples: Path
+    samples: Path | GenerationRequest
+    sanitize: bool | None = None
+    """Whether to extract code. By default, from a model's replies and from what looks like one."""
     settings: JudgeSettings = field(default_factory=JudgeSettings)
     ks: Sequence[int] = DEFAULT_KS
     workers: int | None = None
@@ -55,6 +56,9 @@ class CodeEvaluation(Struct, frozen=True, kw_only=True):
     """Rows that were left out, by the id of a task that the dataset lacks."""
     judged: int
     """Samples that ran now. The others had a verdict already, or are copies of one that did."""
+    extracted: int
+    """Samples of a file that were taken for replies."""
+    generated: Generated | None
     results_file: Path
 
     @property
@@ -84,6 +88,8 @@ class CodeEvaluation(Struct, frozen=True, kw_only=True):
         if missing := self.missing_tasks:
             counts = {"tasks": len(self.samples_by_task), "of": len(self.task_set.tasks)}
             scores["subset"] = {**counts, "missing": missing}
+        if self.generated:
+            scores["generation"] = self.generated.document()
         return scores
 
 
@@ -94,21 +100,23 @@ def evaluate_samples(
         raise InputError("--k must be whole numbers from 1 up, such as 1,10.")
     sandbox.require(request.settings.sandbox)
     task_set = open_tasks(request.dataset, home)
-    inputs = (request.samples.absolute(), Path(task_set.path))
-    with closing(Samples(request.samples, task_set)) as samples, Database(home) as database:
-        output = results_path(request.samples, request.output_file, inputs)
-        name = name_from(file_stem(request.samples.absolute()))
-        benchmark = code_benchmark(task_set, samples.tasks, request.settings, request.ks)
+    with (
+        Database(home) as database,
+        open_source(request.samples, task_set, database, request.sanitize) as source,
+    ):
+        inputs = (source.path.absolute(), Path(task_set.path))
+        output = results_path(source.path, request.output_file or source.results_file, inputs)
+        benchmark = code_benchmark(task_set, source.tasks, request.settings, request.ks)
         stored, judged = evaluate(
             database,
             store_benchmark(benchmark, home.artifacts),
-            Recorded(name, samples.digest(), samples.counts, samples.answers),
+            source.candidate,
             RunOptions(
                 workers=request.workers,
                 refresh=request.refresh,
                 settings=run_settings(request.settings, [*map(str, (*inputs, output.absolute()))]),
-                provenance={"dataset": {"release": task_set.release, "md5": task_set.md5}},
-                suspected_slow=_suspected_slow(samples.tasks),
+                provenance=source.provenance,
+                suspected_slow=_suspected_slow(source.tasks),
                 show_progress=show_progress,
             ),
         )
@@ -118,13 +126,15 @@ def evaluate_samples(
             evaluation=stored.evaluation,
             summary=stored.evaluation.summary,
             task_set=task_set,
-            samples_by_task={t.id: n for t, n in zip(samples.tasks, samples.counts, strict=True)},
-            unknown_tasks=dict(samples.unknown),
+            samples_by_task={t.id: n for t, n in zip(source.tasks, source.counts, strict=True)},
+            unknown_tasks=source.unknown_tasks,
+            extracted=source.extracted,
+            generated=source.save(),
             judged=judged,
             results_file=output,
         )
         fields = {"date": datetime.now().strftime("%Y-%m-%d %H:%M"), **result.scores()}
-        with closing(_verdicts(database, stored.key, samples)) as verdicts:
+        with closing(_verdicts(database, stored.key, source)) as verdicts:
             write_results(output, home, fields, verdicts)
     return result
 
@@ -137,12 +147,12 @@ def _suspected_slow(tasks: Sequence[TaskHead]) -> list[int]:
     return [positions[task_id] for task_id in costly if task_id in positions]
 
 
-def _verdicts(database: Database, key: int, samples: Samples) -> Generator[TaskResults, None, None]:
+def _verdicts(database: Database, key: int, source: Source) -> Generator[TaskResults, None, None]:
     with database.reading() as connection:
         judged = (
             (from_json(answer.value or '""'), verdict_in(from_json(score.evidence)))
             for _, answer, score in trials.all_trials(connection, key)
             if score
         )
-        for task, count in zip(samples.tasks, samples.counts, strict=True):
+        for task, count in zip(source.tasks, source.counts, strict=True):
             yield task, islice(judged, count)

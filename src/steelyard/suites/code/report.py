@@ -1,11 +1,13 @@
-"""What `steelyard code evaluate` reports."""
+"""What `steelyard code evaluate` and `steelyard code generate` report."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from steelyard.core.wording import counted, listed
+from steelyard.report.generation import account_notes, account_warnings
 from steelyard.report.model import Figure, Report, Section, evaluation_document
 from steelyard.suites.code.evaluate import CodeEvaluation
+from steelyard.suites.code.generation import Generated
 
 
 def code_report(result: CodeEvaluation) -> Report:
@@ -34,9 +36,34 @@ def code_report(result: CodeEvaluation) -> Report:
     )
 
 
+def generation_report(generated: Generated) -> Report:
+    return Report(
+        warnings=list(generation_warnings(generated)),
+        notes=list(generation_notes(generated)),
+        document=generated.document(),
+    )
+
+
+def generation_warnings(generated: Generated) -> Iterator[str]:
+    yield from account_warnings(generated.account, generated.request.order, generated.pinned)
+    if others := generated.saved.other_tasks:
+        yield f"The sample files also hold {counted(others, 'task')} from earlier runs."
+
+
+def generation_notes(generated: Generated) -> Iterator[str]:
+    saved = generated.saved
+    yield from account_notes(generated.account)
+    yield f"Samples: {saved.samples}"
+    yield f"Replies as they came: {saved.raw}"
+    if saved.moved_to:
+        yield f"Those files held other samples, which are now in {saved.moved_to}"
+
+
 def _warnings(result: CodeEvaluation) -> Iterator[str]:
     if result.task_set.note:
         yield result.task_set.note
+    if result.generated:
+        yield from generation_warnings(result.generated)
     if unknown := result.unknown_tasks:
         yield (
             f"Left out {counted(sum(unknown.values()), 'row')} for "
@@ -65,6 +92,13 @@ def _notes(result: CodeEvaluation) -> Iterator[str]:
         names = " and ".join(f"pass@{k}" for k in left_out)
         yield f"Left out {names}, as {who} has only {counted(counts[fewest], 'sample')}."
     total = result.evaluation.trials
+    if result.generated:
+        yield from generation_notes(result.generated)
+    if result.extracted:
+        yield (
+            f"Extracted the code from {result.extracted:,} of {counted(total, 'sample')}. "
+            "--no-sanitize judges them as given."
+        )
     yield (
         f"{counted(total, 'sample')} for {counted(len(counts), 'task')}: "
         f"{result.judged:,} judged, {total - result.judged:,} reused from copies or earlier runs."
@@ -82,6 +116,7 @@ def _document(result: CodeEvaluation, scores: dict[str, Any]) -> dict[str, Any]:
         **scores,
         "samples": result.evaluation.trials,
         "judged": result.judged,
+        "extracted": result.extracted,
         "k_left_out": result.ks_left_out,
         "unknown_tasks": result.unknown_tasks,
         "results_file": str(result.results_file),

@@ -1,7 +1,6 @@
 """The results file, in the format of EvalPlus, with the reason for each failure added."""
 
 import json
-import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Any
 import msgspec
 
 from steelyard.core.errors import InputError
-from steelyard.store.files import replacing
+from steelyard.store.files import is_stream, replacing, writable
 from steelyard.store.home import Home
 from steelyard.store.rows import file_stem
 from steelyard.suites.code.tasks import TaskHead, Tests, load_task
@@ -24,31 +23,19 @@ def results_path(samples: Path, asked: Path | None, inputs: Sequence[Path]) -> P
     if asked is None:
         name = f"{file_stem(samples.absolute())}_eval_results.json"
         beside = samples / "eval_results.json" if samples.is_dir() else samples.with_name(name)
-        asked = beside if _writable(beside) and not _is_stream(samples) else Path(name)
+        asked = beside if writable(beside) and not is_stream(samples) else Path(name)
     if any(asked.resolve() == path.resolve() for path in inputs):
         raise InputError(f"The results would overwrite {asked}. Give another --output-file.")
-    if not _writable(asked):
+    if not writable(asked):
         raise InputError(f"The results cannot be written to {asked}. Give another --output-file.")
     return asked
-
-
-def _is_stream(path: Path) -> bool:
-    return path.exists() and not path.is_file() and not path.is_dir()
-
-
-def _writable(path: Path) -> bool:
-    if _is_stream(path):
-        return os.access(path, os.W_OK)
-    folder = next(parent for parent in path.absolute().parents if os.path.exists(parent))
-    return not path.is_dir() and folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)
 
 
 def write_results(
     path: Path, home: Home, fields: Mapping[str, Any], tasks: Iterable[TaskResults]
 ) -> None:
     """`fields` are the file's top-level entries beside `eval`, which is written as a stream."""
-    # A device such as /dev/null must be written to, not replaced.
-    with open(path, "wb") if _is_stream(path) else replacing(path.resolve(), durable=True) as file:
+    with open(path, "wb") if is_stream(path) else replacing(path.resolve(), durable=True) as file:
         file.writelines(text.encode() for text in _pieces(home, fields, tasks))
 
 

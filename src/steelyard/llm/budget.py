@@ -1,0 +1,59 @@
+"""A limit on spending that holds however many requests are under way."""
+
+import math
+
+from msgspec.structs import replace
+
+from steelyard.core.errors import InputError, PlatformError
+from steelyard.llm.messages import Request, Usage
+from steelyard.llm.prices import Price, dollars, worst_usage
+
+
+class Budget:
+    """Its caller holds a lock. Without a limit it only keeps count."""
+
+    def __init__(self, limit_usd: float | None, price: Price | None, spent_usd: float) -> None:
+        if limit_usd is not None and not 0 <= limit_usd < math.inf:
+            raise InputError(f"--budget is {limit_usd}. Give a sum in US dollars, 0 or above.")
+        if limit_usd is not None and price is None:
+            raise InputError(
+                "The model has no known price, so --budget could not hold. Give --price IN,OUT, "
+                "in US dollars for a million input and output tokens."
+            )
+        self.limit_usd, self.spent_usd = limit_usd, spent_usd
+        self._price, self._reserved_usd = price, 0.0
+
+    @property
+    def committed_usd(self) -> float:
+        """What is spent if every request under way costs all that it can."""
+        return self.spent_usd + self._reserved_usd
+
+    def reserve(self, request: Request) -> Request | None:
+        """The request with as many of its choices as are sure to fit, or None if not one is."""
+        if self.limit_usd is None:
+            return request
+        for choices in range(request.choices, 0, -1):
+            fewer = replace(request, choices=choices)
+            if self.committed_usd + (worst := self._worst_usd(fewer)) <= self.limit_usd:
+                self._reserved_usd += worst
+                return fewer
+        return None
+
+    def settle(self, request: Request, usage: Usage | None) -> None:
+        """A request that may have cost anything has no `usage`, and counts at its worst."""
+        if self.limit_usd is not None:
+            self._reserved_usd = max(self._reserved_usd - self._worst_usd(request), 0.0)
+        if self._price:
+            self.spent_usd += self._price.usd(usage or worst_usage(request))
+
+    def reached(self, request: Request) -> PlatformError:
+        next_usd = self._worst_usd(replace(request, choices=1))
+        return PlatformError(
+            f"The budget of {dollars(self.limit_usd or 0)} is reached: this run has spent up to "
+            f"{dollars(self.spent_usd)}, and another reply could cost {dollars(next_usd)}. "
+            "Raise --budget to go on."
+        )
+
+    def _worst_usd(self, request: Request) -> float:
+        assert self._price
+        return self._price.usd(worst_usage(request))

@@ -1,0 +1,75 @@
+"""Where a command's samples come from: a file, or a model."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from steelyard.core.errors import IncompleteError
+from steelyard.core.versions import name_from
+from steelyard.engine.evaluating import Recorded
+from steelyard.store.database import Database
+from steelyard.store.rows import file_stem
+from steelyard.suites.code.generation import Generated, Generation, GenerationRequest
+from steelyard.suites.code.samples import Samples
+from steelyard.suites.code.tasks import TaskHead, TaskSet
+
+
+class Source(Struct, frozen=True, kw_only=True):
+    path: Path
+    """Where the samples are, or will be."""
+    tasks: Sequence[TaskHead]
+    counts: list[int]
+    candidate: Recorded
+    provenance: Mapping[str, Any]
+    unknown_tasks: dict[str, int] = {}
+    extracted: int = 0
+    results_file: Path | None = None
+    save: Callable[[], Generated | None] = lambda: None
+    """To be called once the evaluation is complete."""
+
+
+@contextmanager
+def open_source(
+    given: Path | GenerationRequest, task_set: TaskSet, database: Database, sanitize: bool | None
+) -> Iterator[Source]:
+    """A model's run is finished only when the block succeeds, so write every result within it."""
+    facts = {"dataset": {"release": task_set.release, "md5": task_set.md5}}
+    try:
+        if isinstance(given, Path):
+            with closing(Samples(given, task_set, sanitize)) as samples:
+                yield _from_file(given, samples, facts)
+        else:
+            generation = Generation(given, task_set, database, sanitize is not False)
+            with generation.running():
+                yield _from_model(generation, facts)
+    except IncompleteError as error:  # resuming it by its id would write no files
+        way_on = "The same command finishes the rest."
+        raise IncompleteError(error.cause, error.evaluation_id, way_on) from None
+
+
+def _from_file(path: Path, samples: Samples, facts: Mapping[str, Any]) -> Source:
+    name = name_from(file_stem(path.absolute()))
+    return Source(
+        path=path,
+        tasks=samples.tasks,
+        counts=samples.counts,
+        candidate=Recorded(name, samples.digest(), samples.counts, samples.answers),
+        provenance={**facts, "extracted": samples.extracted},
+        unknown_tasks=dict(samples.unknown),
+        extracted=samples.extracted,
+    )
+
+
+def _from_model(generation: Generation, facts: Mapping[str, Any]) -> Source:
+    return Source(
+        path=generation.files.samples,
+        tasks=generation.tasks,
+        counts=generation.counts,
+        candidate=generation.recorded(),
+        provenance={**facts, "generation": generation.settings},
+        results_file=generation.files.results,
+        save=generation.save,
+    )
