@@ -11,25 +11,33 @@ from steelyard.suites.code.extraction.pieces import Piece
 _VERSION = r"(?:\w+ )?(?:version|approach|way|solution|implementation|code|attempt|example)"
 _COUNTEREXAMPLE = re.compile(
     r"(?:common|typical|classic|frequent|tempting) (?:mistake|error|pitfall|bug)"
-    r"|(?:do not|don't|never|avoid) (?:do|doing|write|writing|use|using)\b|what not to"
+    r"|^\W*(?:do not|don't|never|avoid) (?:do|doing|write|writing|use|using)\b|what not to"
     r"|(?:for|in|by) (?:comparison|contrast)|would (?:be wrong|be incorrect|fail|not work)"
     rf"|\b(?:wrong|incorrect|buggy|broken|bad|flawed|naive|original) {_VERSION}"
+    r"(?:\W*$| is| would| might| looks| \()"
     r"|(?:following|below)\b.{0,40}\b(?:wrong|incorrect|fails)|^\W*(?:wrong|incorrect|bad)\W*$",
     re.I,
 )
 _CORRECTION = re.compile(
     r"\b(?:fix\w*|correct(?:ed|ion)?|final|instead|revis\w+|rewrit\w+|updated?|improved?|better"
-    r"|above|previous|oops|wait|sorry|again|was|made|so|without|avoids|avoiding)\b",
+    r"|above|previous|oops|wait|sorry|again|was|made|so|without|avoids|avoiding"
+    r"|doesn't|does not|no longer|unlike|than|replac\w+)\b",
+    re.I,
+)
+_REWRITE = re.compile(
+    r"\b(?:corrected|fixed|final|revised|updated) (?:function )?"
+    r"(?:body|version|code|implementation|solution|function|answer)\b",
     re.I,
 )
 _ALTERNATIVE = re.compile(r"\b(?:alternative(?:ly)?|(?:can|could) also|if you prefer)\b", re.I)
+_RETURNS = re.compile(r"\b(?:return|yield)\b")
 _REST_IS_BLANK = re.compile(r"\s*+\Z")
 _FILLERS = ("pass", "...", "NotImplementedError", ")")
 _BARE_HEADER = re.compile(r"(?:async )?def \w+ ?\([^()]*\)(?: *->[^:\n]*)?:?(?:\s*#[^\n]*+)*+\Z")
 
 
 class _Standing(IntEnum):
-    """An attempt replaces an earlier one only if it stands at least as high."""
+    """An attempt replaces an earlier one if it stands as high, or is called a rewrite."""
 
     MENTION = 0
     BODY = 1
@@ -44,6 +52,10 @@ class _Attempt:
     def lines(self) -> set[str]:
         return {line.strip() for line in self.piece.source.split("\n")} - {"", "..."}
 
+    @cached_property
+    def last_line(self) -> str:
+        return self.piece.source.rpartition("\n")[2].strip()
+
 
 def final_answer(pieces: list[Piece], text: str, entry_point: str) -> Piece | None:
     """The last real attempt, even if it is broken."""
@@ -55,7 +67,7 @@ def final_answer(pieces: list[Piece], text: str, entry_point: str) -> Piece | No
         attempt = _Attempt(piece, standing)
         if best is None:
             best = None if is_stub(piece) else attempt
-        elif standing >= best.standing and _replaces(attempt, best, text):
+        elif _replaces(attempt, best, text):
             best = attempt
     return best.piece if best else None
 
@@ -102,7 +114,9 @@ def _standing(piece: Piece, entry_point: str, *, first: bool) -> _Standing | Non
 def _replaces(attempt: _Attempt, best: _Attempt, text: str) -> bool:
     piece, earlier = attempt.piece, best.piece
     is_cut_off = bool(_REST_IS_BLANK.match(text, piece.end))
-    if is_counterexample(piece, text):
+    if attempt.standing and not is_stub(piece) and _REWRITE.search(_lead_in(piece, text)):
+        return True
+    if attempt.standing < best.standing or is_counterexample(piece, text):
         return False
     if is_stub(piece):
         # A new block that ends at its header or docstring is a rewrite that ran out of tokens.
@@ -118,14 +132,16 @@ def _replaces(attempt: _Attempt, best: _Attempt, text: str) -> bool:
             return False  # a sentence that starts with the signature
     if is_cut_off:
         return True
-    is_partial = isinstance(piece, Body) or not piece.nodes or not _returns_last(piece)
-    is_elided = "..." in map(str.strip, piece.source.split("\n"))
-    return not (is_partial and (is_elided or attempt.lines <= best.lines))
+    return not _is_excerpt(attempt, best)
 
 
-def _returns_last(piece: Piece) -> bool:
-    last = piece.nodes[0].body[-1] if isinstance(piece.nodes[0], ast.FunctionDef) else None
-    return last is None or isinstance(last, ast.Return)
+def _is_excerpt(attempt: _Attempt, whole: _Attempt) -> bool:
+    """Part of an answer, quoted to explain it."""
+    piece = attempt.piece
+    if "..." in map(str.strip, piece.source.split("\n")) and not _RETURNS.search(piece.source):
+        return True
+    is_whole = piece.nodes and not isinstance(piece, Body) and whole.last_line in attempt.lines
+    return not is_whole and attempt.lines <= whole.lines
 
 
 def _lead_in(piece: Piece, text: str) -> str:

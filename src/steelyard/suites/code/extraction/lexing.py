@@ -17,6 +17,7 @@ _TOKEN = re.compile(
 _NEXT_CODE = re.compile(r"(?:[ \t]*+(?:#[^\n]*+)?\n)*+([ \t]*+)(?=[^#])")
 _CLAUSE = re.compile(r"(?:else|finally)[ \t]*:|(?:elif|except)\b[^\n]*:|elif ?\(")
 _COMPOUND = re.compile(r"@|(?:async|def|class|if|for|while|try|with|match)\b")
+_LOST_INDENT = re.compile(r"\n[ \t]*+(?:return\b|(?:if|for|while) [^\n]*:$|\w++ = )", re.M)
 _SENTENCE = re.compile(r"[A-Z][a-z']*,? [a-z`]+ \w")
 
 
@@ -30,6 +31,8 @@ def statement_end(text: str, start: int, indent: int) -> int:
         width, first = len(line[1]), line.end()
         if text.startswith(("`", "~~~"), first) or _SENTENCE.match(text, first):
             break
+        if width == indent and text[end - 1] == ":" and _LOST_INDENT.match(text, end):
+            return _logical_line_end(text, first)
         if width <= indent:
             if width < indent or not (decorating or _CLAUSE.match(text, first)):
                 break

@@ -9,16 +9,16 @@ from collections.abc import Iterable
 from itertools import groupby
 
 from steelyard.suites.code.extraction.choosing import is_stub
+from steelyard.suites.code.extraction.effects import Effects
 from steelyard.suites.code.extraction.examples import examples_among, is_main_guard
-from steelyard.suites.code.extraction.names import Names
 from steelyard.suites.code.extraction.pieces import Piece
 
 PROMPT_BLOCK = -1
 
 _BUILTINS = frozenset(vars(builtins))
 _LIBRARIES = frozenset({*sys.stdlib_module_names, "numpy", "scipy", "sympy"})
-_MOST_CALLS_FOLLOWED = 16
 _COMPUTED_LOOKUPS = frozenset({"eval", "exec", "globals"})
+_OPEN_ASSIGNMENT = re.compile(r"(\w++) = [\w.]*+[(\[{]")
 _SETTING = re.compile(r"\b(?:set_?(?:recursion|int_max|context|err|locale|rlimit)\w*|seed)\(")
 
 
@@ -50,6 +50,12 @@ class _Supply:
         for piece in self._pieces:
             for name in [piece.defines] if piece.defines else piece.names.binds:
                 self._binders[name].append(piece)
+        self._broken = {
+            match[1]: piece
+            for piece in others
+            if piece.block == answer.block and not piece.nodes
+            if (match := _OPEN_ASSIGNMENT.match(piece.source))
+        }
         self._imported = {n for p in self._pieces if p.is_import for n in p.names.binds}
         self._index_changes()
 
@@ -64,8 +70,7 @@ class _Supply:
                 if node.module == "__future__" or (is_star and piece.block <= self._answer.block):
                     yield piece
             elif self._is_set_up(piece) and piece.block not in drafts:
-                node_ = piece.nodes[0]
-                sets_attribute = isinstance(node_, ast.Assign) and bool(
+                sets_attribute = isinstance(piece.nodes[0], ast.Assign) and bool(
                     piece.names.changes & self._imported and "sys.std" not in piece.source
                 )
                 if sets_attribute or _SETTING.search(piece.source):
@@ -96,6 +101,8 @@ class _Supply:
         if corrected and (corrected[-1].nodes or "\n" in corrected[-1].source):
             return corrected[-1:]
         blocks = {block: list(group) for block, group in groupby(usable, lambda p: p.block)}
+        if answer.block not in blocks and name in self._broken:
+            return [self._broken[name]]  # and not a draft's value
         if not blocks:
             return every[:1]
         nearest = max((block for block in blocks if block <= answer.block), default=min(blocks))
@@ -104,24 +111,23 @@ class _Supply:
         return [p for p in submodules if p.is_import] + blocks[nearest]
 
     def _entry_point_set_up(self) -> list[Piece]:
-        """Such as `f = cache(f)` and `f.table = {}`."""
+        """Such as `f = cache(f)`, `f.table = {}` and `@f.register`."""
         name, answer = self._entry_point, self._answer
         wrappers = [p for p in self._binders[name] if name in p.names.reads_on_load]
-        changers = [p for p in self._changers[name] if isinstance(p.nodes[0], ast.Assign)]
+        changers = [p for p in self._changers[name] if name not in p.names.calls or p.defines]
         return [
             piece
             for piece in (*wrappers, *changers)
-            if self._is_set_up(piece) and piece.block == answer.block and piece.start > answer.start
+            if (piece.block, piece.start > answer.start) == (answer.block, True)
+            and piece not in self._examples
+            and piece.defines != name
         ]
 
     def _index_changes(self) -> None:
-        effects = {p.defines: p.names for p in self._pieces if p.defines}
+        effects = Effects(self._pieces)
         for piece in self._pieces:
             if self._is_set_up(piece):
-                changes = set(piece.names.changes)
-                for name in _called_through(piece.names.calls, effects):
-                    changes |= effects[name].changes
-                for name in changes:
+                for name in effects.changed_by(piece):
                     self._changers[name].append(piece)
                     if not self._binders[name]:  # made by a function, through `global`
                         self._binders[name].append(piece)
@@ -137,18 +143,6 @@ class _Supply:
         if piece.block not in (self._answer.block, PROMPT_BLOCK) or piece in self._examples:
             return False
         return bool(piece.names.binds) and self._entry_point not in piece.names.binds
-
-
-def _called_through(calls: set[str], effects: dict[str, Names]) -> set[str]:
-    """The reply's functions that these calls reach. The bound keeps a long chain linear."""
-    reached: set[str] = set()
-    waiting = sorted(calls)
-    while waiting and len(reached) < _MOST_CALLS_FOLLOWED:
-        name = waiting.pop()
-        if name in effects and name not in reached:
-            reached.add(name)
-            waiting += sorted(effects[name].calls)
-    return reached
 
 
 def _ordered(kept: set[Piece], answer: Piece) -> list[Piece]:

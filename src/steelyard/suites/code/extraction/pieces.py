@@ -21,6 +21,7 @@ _MAY_BE_CODE = re.compile(
 )
 _DEFINITION = re.compile(r"(?:@[^\n]*+\n\s*+){0,20}+(?:(?:async )?def|class)[ \t]+(\w+)")
 _HEADER = re.compile(r"(?:if|for|while|try|with)\b[^\n]*+\n[ \t]++(?!def |import |from |`)")
+_HEADER_AND_ONE_LINE = re.compile(r"[^\n]*+(?<=\):)\n[^\n`]*+")
 _CODE_IN_PROSE = re.compile(r"`{3,}|~{3,}|(?:(?<=[`:.!] )|(?<=[`:.!]))def \w+\(")
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _REREADINGS = 4
@@ -82,15 +83,20 @@ def pieces_of(text: str) -> Iterator[Piece]:
         position, is_inline = end, text.startswith("def ", end)
 
 
+def _broken_code_end(text: str, start: int, end: int, indent: int) -> int:
+    """An open bracket or string may have run on into what follows."""
+    if _HEADER_AND_ONE_LINE.fullmatch(text, start, end):
+        return end
+    header = _DEFINITION.match(text, start, end)
+    outside = re.compile(rf"```|\n[ \t]{{0,{indent}}}[^\s)#]")
+    after = outside.search(text, header.end() if header else start, end)
+    return after.start() if after else end
+
+
 def _unparsed_end(text: str, start: int, end: int, indent: int) -> int:
     """Broken code takes its indented lines with it. Prose ends with its line, or where code is."""
     if end > start and (_DEFINITION.match(text, start, end) or _HEADER.match(text, start, end)):
-        # An open bracket or string may have run on into what follows.
-        after = re.compile(rf"```|\n[ \t]{{0,{indent}}}[^\s)#]").search(text, start, end)
-        header_end = _DEFINITION.match(text, start, end) if text[start] == "@" else None
-        if after and header_end:
-            after = after.re.search(text, header_end.end(), end)
-        return after.start() if after else end
+        return _broken_code_end(text, start, end, indent)
     # Looking a bounded way ahead keeps one long line with many fences linear.
     stop = text.find("\n", start, start + 2000)
     stop = min(start + 2000, len(text)) if stop < 0 else stop

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from steelyard.suites.code.extraction.bodies import with_headers
-from steelyard.suites.code.extraction.choosing import final_answer, is_counterexample
+from steelyard.suites.code.extraction.choosing import final_answer, is_counterexample, is_stub
 from steelyard.suites.code.extraction.evidence import is_chat
 from steelyard.suites.code.extraction.framing import spoken_part
 from steelyard.suites.code.extraction.needs import PROMPT_BLOCK, needed_pieces
@@ -51,7 +51,7 @@ def _recovered(reply: str, entry_point: str, prompt: str, continues_prompt: bool
     if header:
         pieces = list(with_headers(pieces, text, header))
     answer = final_answer(pieces, text, entry_point)
-    if answer is None or not answer.nodes:
+    if answer is None or not answer.nodes or is_stub(answer):
         return None
     # A block that shows another version of the entry point corrects nothing in the answer.
     passed_over = {
