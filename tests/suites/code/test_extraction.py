@@ -147,6 +147,25 @@ ANSWERS = {
     "long signature and comments": fenced(
         "def f(\n    x,\n):\n# it's easy\n\n    return 2 * \\\nx\n"
     ),
+    "registry": fenced(
+        "R = []\ndef add(h):\n    R.append(h)\n@add\n" + G + "def f(x):\n    return R[0](x)\n"
+    ),
+    "example's argument shadows a module": fenced(
+        "import operator\ndef f(x):\n    return operator.add(x, x)\noperator = 4\nf(operator)\n"
+    ),
+    "helper quoted in part": (
+        fenced("def g(x):\n    y = 2 * x\n    return y\n" + USES_G)
+        + fenced("def g(x):\n    y = 2 * x\n")
+    ),
+    "counterexample, then body": "A wrong way:\n"
+    + fenced(WRONG)
+    + "Do:\n"
+    + fenced("return 2 * x\n"),
+    "turn in words in a thought": f"{fenced(WRONG)}User: wants twice.\n</think>{RIGHT}",
+    "answer tags in a thought": f"<think>I use <answer>{WRONG}</answer></think>return 2 * x",
+    "nested thoughts": f"<thinking><reflection>a</reflection>{WRONG}</thinking>return 2 * x",
+    "stray closing tag": f"<think>a</think>{fenced(RIGHT)}</think>",
+    "output tags, then correction": f"{fenced(WRONG)}<output>3</output>Oops.\n{fenced(RIGHT)}",
     "crlf": fenced(RIGHT).replace("\n", "\r\n"),
     "non-ascii": "代码如下\uff1a\n" + fenced("def f(größe):\n    return 2 * größe  # ✓\n"),
 }
@@ -159,6 +178,7 @@ NO_ANSWER = {
     "cut off while thinking": f"<think>\n{fenced(RIGHT)}But wait",
     "only a thought": f"{fenced(RIGHT)}</think>\nI give up.",
     "only in the next turn": f"No.<|im_end|>\n<|im_start|>assistant\n{fenced(RIGHT)}",
+    "answer tags only in a thought": f"<think><answer>{RIGHT}</answer>No.</think>I give up.",
     "final cut off": fenced(RIGHT) + "Let me fix that:\n```python\ndef f(x):\n    y = x *",
     "final cut off in its header": fenced(RIGHT) + "Let me fix that:\n```python\ndef f(x",
     "final cut off after its docstring": fenced(RIGHT) + f"Let me fix that:\n```python\n{STUB}",
@@ -240,8 +260,9 @@ def test_by_default_only_chat_that_does_not_compile_is_extracted(text, by_defaul
 
 def test_chatter_never_changes_the_answer():
     chatter = [
-        "Let's think (it's not hard.", 'He said """so', "if x is odd, return it.", "x = the input",
-        "1. First:", "**Note:** `f(x)` is O(1)", "| a | b |", "```", "```text\n[1, 2\n```", "$$x^2$$",
+        "Let's think (it's not hard.", 'He said """so', "if x is odd, return it.",
+        "x = the input", "$$x^2$$",
+        "1. First:", "**Note:** `f(x)` is O(1)", "| a | b |", "```", "```text\n[1, 2\n```",
         "for example:", "@user wrote", "class of inputs: any", "    indented words", "# Heading",
         "print(f(input()))", "y = 5", ">>> f(2)", "return values are ints.", "try this:", "def",
     ]  # fmt: skip

@@ -67,6 +67,25 @@ def test_samples_keep_their_order_within_a_task_and_strangers_are_counted(tmp_pa
     assert samples.unknown == {"Mbpp/9": 2, "HumanEval/2": 1}
 
 
+PLAIN = "def f(x):\n    return x\n"
+
+
+@pytest.mark.parametrize(
+    ("sanitize", "programs", "extracted"),
+    [
+        (None, [PLAIN, PLAIN, f"{PLAIN}f(1)\n", f"{PLAIN}f(", PLAIN], 3),
+        (True, [PLAIN] * 5, 5),
+        (False, [f"{PLAIN}```"] * 2 + [f"{PLAIN}f(1)\n", f"{PLAIN}f(", f"{PLAIN}</s>"], 0),
+    ],
+)
+def test_code_is_extracted_from_chat_replies(tmp_path, tasks, sanitize, programs, extracted):
+    texts = [f"{PLAIN}```", f"{PLAIN}```", f"{PLAIN}f(1)\n", f"{PLAIN}f("]
+    rows = [{"task_id": 2, "solution": text} for text in texts]
+    rows.append({"task_id": 2, "completion": "    return x\n</s>"})
+    with closing(Samples(write_rows(tmp_path / "s.jsonl", rows), tasks, sanitize)) as samples:
+        assert (list(samples.solutions()), samples.extracted) == (programs, extracted)
+
+
 def test_a_folder_is_read_in_the_order_of_its_numbers(tmp_path, tasks):
     (folder := tmp_path / "samples" / "Mbpp_2").mkdir(parents=True)
     for number in 10, 2, 0:

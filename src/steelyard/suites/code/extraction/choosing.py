@@ -26,7 +26,7 @@ _CORRECTION = re.compile(
 )
 _REWRITE = re.compile(
     r"\b(?:corrected|fixed|final|revised|updated) (?:function )?"
-    r"(?:body|version|code|implementation|solution|function|answer)\b",
+    r"(?:body|version|code|implementation|solution|function|answer)(?: is| below)?\W*$",
     re.I,
 )
 _ALTERNATIVE = re.compile(r"\b(?:alternative(?:ly)?|(?:can|could) also|if you prefer)\b", re.I)
@@ -66,6 +66,8 @@ def final_answer(pieces: list[Piece], text: str, entry_point: str) -> Piece | No
             continue
         attempt = _Attempt(piece, standing)
         if best is None:
+            if is_counterexample(piece, text):
+                attempt.standing = _Standing.MENTION
             best = None if is_stub(piece) else attempt
         elif _replaces(attempt, best, text):
             best = attempt
@@ -83,6 +85,10 @@ def is_stub(piece: Piece) -> bool:
 def is_counterexample(piece: Piece, text: str) -> bool:
     sentence = _lead_in(piece, text)
     return bool(_COUNTEREXAMPLE.search(sentence)) and not _CORRECTION.search(sentence)
+
+
+def is_quoted_from(part: Piece, whole: Piece) -> bool:
+    return _is_excerpt(*(_Attempt(piece, _Standing.DEFINITION) for piece in (part, whole)))
 
 
 def _is_placeholder(node: ast.stmt) -> bool:

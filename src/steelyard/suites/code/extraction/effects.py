@@ -18,10 +18,10 @@ class Effects:
             name: sorted(names.changes)[:_MOST_NAMES] for name, names in functions.items()
         }
 
-    def changed_by(self, piece: Piece) -> set[str]:
-        changes = set(piece.names.changes)
+    def changed_by(self, directly: set[str], calls: set[str]) -> set[str]:
+        changes = set(directly)
         reached: set[str] = set()
-        waiting = sorted(piece.names.calls)
+        waiting = sorted(calls)
         while waiting and len(reached) < _MOST_FUNCTIONS:
             name = waiting.pop()
             if name in self._calls and name not in reached:

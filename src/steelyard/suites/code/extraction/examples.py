@@ -33,7 +33,22 @@ def examples_among(pieces: list[Piece], answer: Piece, entry_point: str) -> set[
                 example_block = piece.block
         elif piece.block == example_block:
             examples.add(piece)
-    return examples
+    return examples | _arguments_of(examples, pieces, answer)
+
+
+def _arguments_of(examples: set[Piece], pieces: list[Piece], answer: Piece) -> set[Piece]:
+    """Such as `string = "abc"` before `f(string)`, where the answer's `string` is the module."""
+    passed = {name for piece in examples for name in piece.names.reads}
+    taken: set[str] = set()
+    arguments = set()
+    for piece in pieces:
+        if (piece.block, piece.start) < (answer.block, answer.start):
+            taken |= piece.names.binds & passed
+        elif piece.nodes and isinstance(piece.nodes[0], ast.Assign):
+            binds = piece.names.binds
+            if binds and binds <= taken and not piece.names.reads:
+                arguments.add(piece)
+    return arguments
 
 
 def _only_sets_attribute(piece: Piece, entry_point: str) -> bool:

@@ -1,9 +1,10 @@
 """Cuts a reply down to what the model said to its reader: no reasoning, and no later turn."""
 
 import re
+from collections.abc import Iterator
 
 _THOUGHT = "think|thinking|thought|thoughts|reasoning|reflection|scratchpad|analysis|seed:think"
-_ANSWER = "answer|final_answer|final|solution|response|output"
+_ANSWER = "answer|final_answer|final|solution"
 _MARKERS = {
     "think": rf"<(?:{_THOUGHT})>|\[THINK\]|◁think▷|<\|(?:begin_of_thought|START_THINKING)\|>",
     "channel": r"<\|channel\|>(?:analysis|commentary)",
@@ -28,7 +29,7 @@ _MARKERS = {
         r"|end_of_turn|END_OF_TURN_TOKEN|END_RESPONSE|file_separator)\|>"
         r"|<[|\uff5c]end[▁_]of[▁_]sentence[|\uff5c]>|</s>|<eos>|<end_of_turn>|<file_sep>|<EOT>"
     ),
-    "fence": r"</?(?:code|pre|python)(?: [^<>\n]{0,60})?>|\[/?(?:PYTHON|CODE)\]",
+    "fence": r"</?(?:code|pre|python|output|response)(?: [^<>\n]{0,60})?>|\[/?(?:PYTHON|CODE)\]",
     "token": r"<[|\uff5c][\w▁]{1,40}[|\uff5c]>|<s>|<bos>",
 }
 MARKER = re.compile("|".join(f"(?P<{kind}>{text})" for kind, text in _MARKERS.items()), re.I | re.M)
@@ -43,6 +44,7 @@ _QUOTED = (
 _QUOTED_OR_MARKER = re.compile(f"{_QUOTED}|{MARKER.pattern}", re.I | re.M)
 _CODE = re.compile(r"\b(?:def \w+\(|return\b|lambda\b)")
 _QUOTED_FENCE = re.compile(r"^ {0,3}> ?```", re.M)
+_BOUNDS = ("think", "channel", "thought", "final", "end", "user")
 _FENCE = "\n```\n"
 
 
@@ -65,19 +67,24 @@ class _Turn:
     def __init__(self) -> None:
         self._said: list[str] = []
         self._hidden_by: str | None = None
-        self._has_text = self._has_code = self._has_thought = False
+        self._has_text = self._has_code = False
 
     def read(self, text: str) -> str:
+        markers = list(_markers_in(text))
+        closes = [match.start() for kind, match in markers if kind in ("thought", "final")]
+        # The opening tag is often part of the chat template, and so not in the reply.
+        if next((kind for kind, _ in markers if kind in _BOUNDS), None) in ("thought", "final"):
+            self._hidden_by = "think"
+        last_code = max((match.start() for match in _CODE.finditer(text)), default=-1)
         position = 0
-        for match in _QUOTED_OR_MARKER.finditer(text):
-            kind = match.lastgroup
-            if kind not in _MARKERS or (kind == "think" and _is_mid_line(text, match.start())):
-                continue
+        for kind, match in markers:
             self._say(text[position : match.start()])
             position = match.end()
             if self._ends_at(kind):
                 break
-            self._follow(kind)
+            if kind == "answer" and self._hidden_by == "think" and closes and position < closes[-1]:
+                continue  # the model is only planning its answer
+            self._follow(kind, code_follows=last_code >= position)
         else:
             self._say(text[position:])
         return "".join(self._said)
@@ -95,15 +102,15 @@ class _Turn:
             return self._hidden_by == "think" or (self._has_text and self._hidden_by != "channel")
         return False
 
-    def _follow(self, kind: str) -> None:
+    def _follow(self, kind: str, *, code_follows: bool) -> None:
         if kind in ("think", "channel", "user"):
             self._hidden_by = kind
         elif kind in ("thought", "final"):
-            # The opening tag is often part of the chat template, and so not in the reply.
-            if not self._hidden_by and not self._has_thought:
+            # A second closing tag shows that what came since the first was still thought.
+            if self._hidden_by in (None, "answered") and code_follows:
                 self._said.clear()
                 self._has_text = self._has_code = False
-            self._hidden_by, self._has_thought = None, True
+            self._hidden_by = None
             self._said.append("\n")
         elif kind == "assistant" and self._hidden_by == "user":
             self._hidden_by = None
@@ -114,6 +121,13 @@ class _Turn:
             self._said.append(_FENCE)
             if kind == "answered" and self._has_code:
                 self._hidden_by = kind
+
+
+def _markers_in(text: str) -> Iterator[tuple[str, re.Match[str]]]:
+    for match in _QUOTED_OR_MARKER.finditer(text):
+        kind = match.lastgroup
+        if kind in _MARKERS and not (kind == "think" and _is_mid_line(text, match.start())):
+            yield kind, match
 
 
 def _is_mid_line(text: str, position: int) -> bool:

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from itertools import groupby
 
-from steelyard.suites.code.extraction.choosing import is_stub
+from steelyard.suites.code.extraction.choosing import is_quoted_from, is_stub
 from steelyard.suites.code.extraction.effects import Effects
 from steelyard.suites.code.extraction.examples import examples_among, is_main_guard
 from steelyard.suites.code.extraction.pieces import Piece
@@ -86,7 +86,11 @@ class _Supply:
             return binders
         last_block = max(self._answer.block, binders[-1].block)
         changers = self._changers[name]
-        return binders + [p for p in changers if binders[0].block <= p.block <= last_block]
+        return binders + [
+            piece
+            for piece in changers
+            if binders[0].block <= piece.block <= last_block and piece.defines != self._entry_point
+        ]
 
     def _chosen_binders(self, name: str) -> list[Piece]:
         answer, every = self._answer, self._binders[name]
@@ -98,7 +102,7 @@ class _Supply:
             ]
         usable = [p for p in every if p not in self._examples and not is_stub(p)]
         corrected = [p for p in usable if p.defines and p.block > answer.block]
-        if corrected and (corrected[-1].nodes or "\n" in corrected[-1].source):
+        if corrected and _corrects(corrected[-1], usable[0]):
             return corrected[-1:]
         blocks = {block: list(group) for block, group in groupby(usable, lambda p: p.block)}
         if answer.block not in blocks and name in self._broken:
@@ -127,14 +131,16 @@ class _Supply:
         effects = Effects(self._pieces)
         for piece in self._pieces:
             if self._is_set_up(piece):
-                for name in effects.changed_by(piece):
+                for name in effects.changed_by(piece.names.changes, piece.names.calls):
                     self._changers[name].append(piece)
                     if not self._binders[name]:  # made by a function, through `global`
                         self._binders[name].append(piece)
             elif piece.defines and piece.source.startswith("@") and piece not in self._examples:
-                for name in piece.names.reads_on_load:  # such as `@show.register`
-                    if f"@{name}." in piece.source[:200]:
-                        self._changers[name].append(piece)
+                # A decorator may register the function, as `@show.register` does.
+                decorators = piece.names.reads_on_load
+                owners = {name for name in decorators if f"@{name}." in piece.source[:200]}
+                for name in effects.changed_by(owners, decorators):
+                    self._changers[name].append(piece)
 
     def _is_set_up(self, piece: Piece) -> bool:
         return not (piece.defines or piece.is_import or piece in self._examples)
@@ -143,6 +149,12 @@ class _Supply:
         if piece.block not in (self._answer.block, PROMPT_BLOCK) or piece in self._examples:
             return False
         return bool(piece.names.binds) and self._entry_point not in piece.names.binds
+
+
+def _corrects(later: Piece, first: Piece) -> bool:
+    if later is not first and later.nodes and is_quoted_from(later, first):
+        return False
+    return bool(later.nodes) or "\n" in later.source
 
 
 def _ordered(kept: set[Piece], answer: Piece) -> list[Piece]:
