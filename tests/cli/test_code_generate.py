@@ -194,6 +194,13 @@ def test_ranges_of_tasks_add_up_in_one_file_until_a_setting_changes(provider):
     assert provider.requests[-1].prompt.startswith("Go:\n```python\n")
 
 
+def test_the_verdicts_on_an_earlier_range_are_kept(provider, tmp_path):
+    for given in "0,3", "3,4":
+        steelyard("code", "evaluate", *provider.flags, "--id-range", given)
+    (kept,) = tmp_path.glob("evalplus_results/tasks/earlier/*/*")
+    assert list(json.loads(kept.read_text())["eval"]) == ["T/0", "T/1", "T/2"]
+
+
 def test_a_base_model_continues_the_prompt_into_folders_of_programs(provider, tmp_path):
     provider.script = lambda seen: Reply(text="    return 2 * x\nimport nothing\n")
     flags = ["--force_base_prompt", "True", "--jsonl_fmt", "False"]
@@ -226,6 +233,8 @@ def test_chat_replies_in_a_file_are_extracted_unless_that_is_forbidden(provider,
         (["--n-samples", 5], "--temperature"),
         (["--id-range", 7, 9], "from T/0 to T/3"),
         (["--samples", "s.jsonl"], "either --samples"),
+        (["--k", 10], "Raise --n-samples"),
+        (["--output-file", f"{FILES}.raw.jsonl"], "would overwrite"),
         (["--root", "tasks.jsonl"], "another --root"),
     ],
     ids=str,

@@ -1,6 +1,8 @@
+import socket
 import threading
 import time
 from collections import Counter
+from contextlib import suppress
 from itertools import count
 
 import pytest
@@ -164,6 +166,45 @@ def test_a_reply_is_cut_at_a_stop_that_the_server_ignored(provider):
     assert (texts, account.cut_off) == ([["  return 1"]], 0)
 
 
+@pytest.mark.parametrize("chat", [True, False])
+@pytest.mark.parametrize(("text", "finish"), [("", "stop"), ("", "length"), ("\n", "stop")])
+def test_a_blank_reply_without_tokens_is_never_an_answer(provider, chat, text, finish):
+    provider.queue(Reply(text=text, finish=finish, usage=(10, 0)))
+    assert ask(provider, [Prompt(text="p", chat=chat, stop=("x",))])[0] == [["0"]]
+
+
+def test_half_a_character_does_not_spoil_a_reply(provider):
+    provider.queue(Reply(text="ok \ud83d", finish="length"))
+    assert ask(provider)[0] == [["ok \ud83d"]]
+
+
+def test_a_bad_key_does_not_wait_for_slow_replies(provider):
+    provider.queue(Reply(delay_s=3600), Reply(status=401))
+    with pytest.raises(PlatformError, match="401"):
+        ask(provider, many(2))
+
+
+def test_a_server_that_only_trickles_ends_the_run(provider):
+    def trickle(listener):
+        with listener.accept()[0] as connection, suppress(OSError):
+            connection.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 100\r\n\r\n")
+            for _ in range(99):
+                connection.sendall(b" ")
+                time.sleep(0.1)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=trickle, args=[listener], daemon=True).start()
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
+        with pytest.raises(PlatformError, match="finished no reply in 1 s"):
+            ask(provider, model={"base_url": url, "timeout_s": 0.5})
+
+
+def test_a_corrected_price_applies_to_cached_replies(provider):
+    for usd in 1, 100:
+        _, account = ask(provider, model={"revision": "1"}, price=given_price(0, usd * 1e6))
+        assert account.cost_usd == 5 * usd
+
+
 def test_two_equal_prompts_get_replies_of_their_own(provider):
     first, second = ask(provider, ["p", "p"])[0]
     assert first != second
@@ -264,6 +305,12 @@ class TestBudget:
         provider.script = lambda seen: reply
         with pytest.raises(PlatformError, match="budget"):
             ask(provider, many(20), budget_usd=30, **PRICED)
+        assert len(provider.requests) == 3
+
+    def test_it_holds_when_the_server_bills_past_the_token_limit(self, provider):
+        provider.script = lambda seen: Reply(usage=(1, 30), delay_s=0.05)
+        with pytest.raises(PlatformError, match="bills beyond"):
+            ask(provider, many(40), budget_usd=100, **PRICED)
         assert len(provider.requests) == 3
 
     def test_a_rejected_request_costs_nothing(self, provider):

@@ -112,8 +112,7 @@ def evaluate(
 ) -> None:
     """Judge a file of samples, or a model, on HumanEval+, MBPP+ or your own tasks."""
     model = chosen()
-    if (model is None) == (samples is None):
-        raise InputError("Give either --samples, to judge a file, or --model, to ask a model.")
+    check_one_source(samples, model, generation)
     if estimate:
         return _estimate(tasks(), _request(model, order, generation), as_json)
     _start_workers(parallel)
@@ -147,6 +146,7 @@ def generate(
     chosen: Group,
     order: Group,
     generation: Group,
+    sanitize: Annotated[bool, Option(help="Extract the code from each reply.")] = True,
     estimate: EstimateFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
@@ -159,12 +159,19 @@ def generate(
     from steelyard.suites.code.report import generation_report
 
     with progress_bar("Generating") as show_progress:
-        generated = generate(tasks(), request, Home(), show_progress)
+        generated = generate(tasks(), request, sanitize, Home(), show_progress)
     return show(generation_report(generated), as_json=as_json)
 
 
 app.command()(code_samples.sanitize)
 app.command()(code_samples.syncheck)
+
+
+def check_one_source(samples: Path | None, model: Any, generation: Any) -> None:
+    if (model is None) == (samples is None):
+        raise InputError("Give either --samples, to judge a file, or --model, to ask a model.")
+    if samples and generation.keywords["id_range"]:
+        raise InputError("--id-range chooses the tasks to ask a model. Leave it out for --samples.")
 
 
 def _request(model: Any, order: Group, generation: Group) -> "GenerationRequest":

@@ -112,7 +112,9 @@ def order_options(
             "Give a --temperature, such as 0.8, or ask for one sample."
         )
     return Order(
-        sampling=Sampling(temperature=temperature, top_p=top_p, max_tokens=max_new_tokens),
+        sampling=Sampling(
+            temperature=temperature, top_p=top_p if temperature else 1, max_tokens=max_new_tokens
+        ),
         samples=n_samples,
         traffic=Traffic(concurrency=concurrency, choices=bs, retries=retries),
         reuse="none" if not resume else "unfinished" if refresh_cache else "all",

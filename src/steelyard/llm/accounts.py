@@ -109,8 +109,8 @@ def account_of(asking: Asking) -> Account:
         for reply in asking.cache.get(position).values():
             totals[reply.finish] += 1
             totals["empty"] += reply.finish == "stop" and not reply.text.strip()
-            totals["input"] += reply.input_tokens
-            totals["output"] += reply.output_tokens
+            totals["input"] += reply.usage.input_tokens
+            totals["output"] += reply.usage.output_tokens
             totals["estimated"] += reply.tokens_estimated
             costs.append(reply.cost_at(asking.price))
             sent.add(to_json(reply.sent))

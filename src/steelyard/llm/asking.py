@@ -2,7 +2,6 @@
 
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
-from queue import Empty
 from typing import Any
 
 from msgspec import Struct, field
@@ -95,7 +94,7 @@ class Asking:
         The prompts at the positions in `first` are sent before the others.
         """
         order = self.order
-        sender = Sender(self.backend, order.traffic, self._budget, self.price, self.cache.put)
+        sender = Sender(self.backend, order.traffic, self._budget, self.cache.put)
         positions = dict.fromkeys([*first, *range(len(self.prompts))])
         try:
             sender.start(
@@ -106,16 +105,9 @@ class Asking:
             for p in positions:
                 if len(new := set(self._missing[p])) < order.samples:
                     yield [(p, n, reply) for n, reply in self.cache.get(p).items() if n not in new]
-            while self.asked and (batch := _next(sender, wait_s)) is not None:
+            while self.asked and (batch := sender.next_batch(wait_s)) is not None:
                 yield batch
         finally:
             sender.stop()
         if sender.fault:
             raise sender.fault
-
-
-def _next(sender: Sender, wait_s: float) -> Sequence[Arrival] | None:
-    try:
-        return sender.arrivals.get(timeout=wait_s)
-    except Empty:
-        return ()

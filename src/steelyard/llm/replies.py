@@ -1,4 +1,4 @@
-"""A reply as it is kept: one choice of a response, with its share of the tokens and the cost."""
+"""A reply as it is kept: one choice of a response, with its share of the tokens."""
 
 from collections.abc import Mapping, Sequence
 from itertools import accumulate, pairwise
@@ -16,76 +16,71 @@ from steelyard.llm.prices import Price, likely_input_tokens, likely_tokens
 class Reply(Struct, frozen=True, kw_only=True):
     text: str
     finish: Finish
-    input_tokens: int
-    output_tokens: int
+    usage: Usage
     tokens_estimated: bool
-    cost_usd: float | None
     wall_s: float
     sent: Mapping[str, Any]
     served_by: str
 
     def cost_at(self, price: Price | None) -> float | None:
-        """What it cost when it came or, if that was not known, what it costs at this price."""
-        if self.cost_usd is None and price:
-            return price.usd(Usage(self.input_tokens, self.output_tokens))
-        return self.cost_usd
+        return price.usd(self.usage) if price else None
 
     def as_answer(self, value: Any, price: Price | None) -> Answer:
         return Answer(
             to_json(value),
             wall_s=self.wall_s,
-            input_tokens=self.input_tokens,
-            output_tokens=self.output_tokens,
+            input_tokens=self.usage.input_tokens,
+            output_tokens=self.usage.output_tokens,
             cost_usd=self.cost_at(price),
         )
 
 
 def believable(response: Response) -> Response:
     """Some servers report zeros in place of usage, which would never reach a budget."""
-    wrote = any(choice.text for choice in response.choices)
     zeros = response.usage and not response.usage.output_tokens
-    return replace(response, usage=None) if wrote and zeros else response
+    return replace(response, usage=None) if zeros and _has_text(response) else response
 
 
-def replies_in(
-    request: Request, response: Response, price: Price | None, wall_s: float
-) -> list[Reply]:
+def replies_in(request: Request, response: Response, wall_s: float) -> list[Reply]:
     """There may be fewer than were asked for."""
     choices = [choice for choice in response.choices if _is_answer(choice, request, response)]
     if not (choices := choices[: request.choices]):
         return []
-    lengths = [likely_tokens(choice.text) + 1 for choice in choices]
+    lengths, equal = [likely_tokens(choice.text) + 1 for choice in choices], [1] * len(choices)
     usage = response.usage or Usage(likely_input_tokens(request.prompt), sum(lengths))
-    input_shares = _shares(usage.input_tokens, [1] * len(choices))
-    output_shares = _shares(usage.output_tokens, lengths)
-    input_usd = price.usd(Usage(usage.input_tokens, 0, usage.cached_input_tokens)) if price else 0
-    output_usd = price.usd(usage) - input_usd if price else 0
-    replies = []
-    for choice, length, *tokens in zip(choices, lengths, input_shares, output_shares, strict=True):
-        choice = _cut(choice, request.prompt.stop)
-        cost_usd = input_usd / len(choices) + output_usd * length / sum(lengths)
-        replies.append(
-            Reply(
-                text=choice.text,
-                finish=choice.finish,
-                input_tokens=tokens[0],
-                output_tokens=tokens[1],
-                tokens_estimated=response.usage is None,
-                cost_usd=cost_usd if price else None,
-                wall_s=wall_s,
-                sent=response.sent,
-                served_by=response.served_by,
-            )
+    shares = map(
+        Usage,
+        _shares(usage.input_tokens, equal),
+        _shares(usage.output_tokens, lengths),
+        _shares(usage.cached_input_tokens, equal),
+    )
+    return [
+        Reply(
+            text=choice.text,
+            finish=choice.finish,
+            usage=share,
+            tokens_estimated=response.usage is None,
+            wall_s=wall_s,
+            sent=response.sent,
+            served_by=response.served_by,
         )
-    return replies
+        for choice, share in zip(
+            (_cut(choice, request.prompt.stop) for choice in choices), shares, strict=True
+        )
+    ]
 
 
 def _is_answer(choice: Choice, request: Request, response: Response) -> bool:
-    """An empty turn of a chat is the server's failure, unless the model spent tokens on it."""
-    if choice.text or choice.finish != "stop" or request.prompt.prefill or not request.prompt.chat:
+    """A blank reply is the server's failure, unless something shows that the model ran."""
+    if choice.finish == "refused" or _has_text(response):
         return True
-    others = any(other.text for other in response.choices)
-    return others or bool(response.usage and response.usage.output_tokens)
+    if response.usage:
+        return response.usage.output_tokens > 0
+    return choice.finish == "length" or bool(request.prompt.stop)
+
+
+def _has_text(response: Response) -> bool:
+    return any(choice.text.strip() for choice in response.choices)
 
 
 def _cut(choice: Choice, stops: Sequence[str]) -> Choice:

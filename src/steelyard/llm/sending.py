@@ -5,26 +5,26 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from queue import SimpleQueue
+from math import inf
+from queue import Empty, SimpleQueue
 
 from msgspec import Struct, structs
 
 from steelyard.core.errors import InputError, PlatformError, SteelyardError
 from steelyard.core.wording import counted, shortened
-from steelyard.llm.budget import Budget
+from steelyard.llm.budget import NOT_BILLED, Budget
 from steelyard.llm.cache import Arrival
 from steelyard.llm.faults import Adjusted, ModelError, Setback
 from steelyard.llm.messages import Request, Response, Usage
 from steelyard.llm.model import Backend
 from steelyard.llm.pacing import LONGEST_WAIT_S, Pace, backoff_s
-from steelyard.llm.prices import Price
 from steelyard.llm.replies import believable, replies_in
 
 MAX_CONCURRENCY = 256
 
 _MORE_RETRIES_WHEN_LIMITED = 4
 _MOST_ADJUSTMENTS = 16
-_NOT_BILLED = Usage(0, 0)
+_WAIT_AFTER_FAULT_S = 2.0
 # A stand-in such as "none" or "EMPTY" is no secret, and may be a word of a message or a program.
 _SHORTEST_KEY_IN_FAULTS = 6
 _SHORTEST_KEY_IN_REPLIES = 16
@@ -68,14 +68,12 @@ class Sender:
         backend: Backend,
         traffic: Traffic,
         budget: Budget,
-        price: Price | None,
         save: Callable[[Sequence[Arrival], float], None],
     ) -> None:
-        self.arrivals: SimpleQueue[Sequence[Arrival] | None] = SimpleQueue()
-        """None comes last."""
+        self._arrivals: SimpleQueue[Sequence[Arrival] | None] = SimpleQueue()
         self.fault: BaseException | None = None
         self._backend, self._traffic, self._budget = backend, traffic, budget
-        self._price, self._save = price, save
+        self._save = save
         self._threads = traffic.concurrency or backend.abilities().concurrency
         self._pace = Pace(self._threads)
         self._secrets = sorted(backend.secrets(), key=len, reverse=True)
@@ -83,6 +81,7 @@ class Sender:
         self._under_way = self._backing_off = self._answered = 0
         self._changed = threading.Condition()
         self._stopping = threading.Event()
+        self._stopped_at, self._active_at = inf, time.monotonic()
 
     def start(self, wanted: Iterable[Wanted]) -> None:
         self._queue.extend(wanted)
@@ -91,11 +90,23 @@ class Sender:
             # An interruption must not wait for a reply that may take minutes.
             threading.Thread(target=self._work, daemon=True).start()
 
+    def next_batch(self, wait_s: float) -> Sequence[Arrival] | None:
+        """Empty if nothing came in that time. None at the end, when `fault` says how it went."""
+        try:
+            return self._arrivals.get(timeout=wait_s)
+        except Empty:
+            now, limit_s = time.monotonic(), self._backend.model.timeout_s
+        # A library's timeout is for each read, so a server that trickles never meets it.
+        if self._backend.endpoint and self._under_way and now > self._active_at + 2 * limit_s:
+            cause = f"{self._backend.endpoint} has finished no reply in {2 * limit_s:g} s."
+            self.stop(ModelError(f"{cause} If it is only slow, raise --request-timeout."))
+        return None if now > self._stopped_at + _WAIT_AFTER_FAULT_S else ()
+
     def stop(self, fault: BaseException | None = None) -> None:
-        """Send nothing more. Requests under way are paid for, so their replies are still saved."""
+        """Send nothing more. Replies that are under way are still saved, if they come soon."""
         with self._changed:
             if not self._stopping.is_set():
-                self.fault = fault or self.fault
+                self.fault, self._stopped_at = fault or self.fault, time.monotonic()
             self._stopping.set()
             self._changed.notify_all()
 
@@ -109,7 +120,7 @@ class Sender:
             with self._changed:
                 self._threads -= 1
                 if not self._threads:
-                    self.arrivals.put(None)
+                    self._arrivals.put(None)
 
     def _next_call(self) -> list[Wanted]:
         with self._changed:
@@ -140,6 +151,7 @@ class Sender:
                 self._queue.appendleft(replace(wanted, samples=rest))
         if call:
             self._under_way += 1
+            self._active_at = time.monotonic()
             if self._budget.limit_usd is not None:  # a kill must not free what may be billed
                 self._save([], self._budget.committed_usd)
         return call
@@ -151,7 +163,7 @@ class Sender:
         except Exception as error:
             billed = isinstance(error, Setback) and error.maybe_billed
             with self._changed:
-                self._settle(call, [None if billed else _NOT_BILLED] * len(call), [])
+                self._settle(call, [None if billed else NOT_BILLED] * len(call), [])
                 wait_s = self._failed(call, error, sent_at)
             return self._retry(call, error, wait_s)
         wall_s, responses = time.monotonic() - sent_at, list(map(believable, responses))
@@ -169,7 +181,7 @@ class Sender:
         arrivals: list[Arrival] = []
         empty = []
         for wanted, response in zip(call, responses, strict=True):
-            replies = replies_in(wanted.request, response, self._price, wall_s)
+            replies = replies_in(wanted.request, response, wall_s)
             for sample, reply in zip(wanted.samples, replies, strict=False):
                 text, served_by = self._struck(reply.text), self._struck(reply.served_by)
                 reply = structs.replace(reply, text=text, served_by=served_by)
@@ -184,7 +196,7 @@ class Sender:
         if arrivals:
             self._answered += 1
             self._pace.answered()
-            self.arrivals.put(arrivals)
+            self._arrivals.put(arrivals)
         return empty
 
     def _settle(

@@ -1,5 +1,6 @@
 """What the backends that talk to a server share."""
 
+import json
 import os
 import re
 from abc import abstractmethod
@@ -94,8 +95,9 @@ class HostedBackend(Backend):
         if b'"error"' in body:
             raise_if_error(body)
         try:
-            return msgspec.json.decode(body, type=shape)
-        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            # A token limit can split a character, which msgspec's own parser would refuse.
+            return msgspec.convert(json.loads(body.decode(errors="replace")), shape)
+        except (ValueError, RecursionError) as error:
             raise self._malformed(error) from None
 
     def _malformed(self, error: Exception) -> Setback:

@@ -98,13 +98,15 @@ def evaluate_samples(
 ) -> CodeEvaluation:
     if not request.ks or min(request.ks) < 1:
         raise InputError("--k must be whole numbers from 1 up, such as 1,10.")
+    if not isinstance(request.samples, Path) and min(request.ks) > request.samples.order.samples:
+        raise InputError(f"pass@{min(request.ks)} needs that many samples. Raise --n-samples.")
     sandbox.require(request.settings.sandbox)
     task_set = open_tasks(request.dataset, home)
     with (
         Database(home) as database,
         open_source(request.samples, task_set, database, request.sanitize) as source,
     ):
-        inputs = (source.path.absolute(), Path(task_set.path))
+        inputs = [p.absolute() for p in (source.path, source.raw_path, Path(task_set.path)) if p]
         output = results_path(source.path, request.output_file or source.results_file, inputs)
         benchmark = code_benchmark(task_set, source.tasks, request.settings, request.ks)
         stored, judged = evaluate(

@@ -50,7 +50,7 @@ class GeneratedFiles:
             if as_jsonl
             else self.samples / "eval_results.json"
         )
-        self._raw = folder / f"{label}.raw{extension}"
+        self.raw = folder / f"{label}.raw{extension}"
         self._record = folder / f"{label}{extension}.settings.json"
         self._unfinished = folder / f"{label}.unfinished.jsonl"
         self._folder, self._as_jsonl, self._task_set = folder, as_jsonl, task_set
@@ -64,17 +64,21 @@ class GeneratedFiles:
         replies: Texts = {}
         for task in tasks:
             programs[task.task_id], replies[task.task_id] = task.programs, task.replies
-        new = {self.samples: programs, self._raw: replies}
+        new = {self.samples: programs, self.raw: replies}
         with locked(self._folder / f".{self._record.name}.lock"):
             old = self._to_add_to(new, settings)
-            moved_to = self._move_aside() if old is None else None
+            other_tasks = len(old[self.samples].keys() - programs.keys()) if old else 0
+            # Verdicts on other tasks would be lost to this run's.
+            replaced = [self.results] if other_tasks else []
+            if old is None:
+                replaced = [self.samples, self.raw, self._record, self.results]
+            moved_to = self._move_aside(replaced)
             for path, texts in new.items():
                 self._write(path, (old[path] if old else {}) | texts, self._as_jsonl)
             with replacing(self._record, durable=True) as file:
                 file.write(json.dumps({"settings": settings, **facts}, indent=1).encode() + b"\n")
             self._unfinished.unlink(missing_ok=True)
-        other_tasks = len(old[self.samples].keys() - programs.keys()) if old else 0
-        return Saved(self.samples, self._raw, other_tasks, moved_to)
+        return Saved(self.samples, self.raw, other_tasks, moved_to)
 
     def save_unfinished(self, tasks: Iterable[TaskSamples]) -> None:
         if replies := {task.task_id: task.replies for task in tasks if task.replies}:
@@ -101,9 +105,8 @@ class GeneratedFiles:
             texts[task.id].append(sample.text)
         return dict(texts)
 
-    def _move_aside(self) -> Path | None:
-        paths = [self.results, self.samples, self._raw, self._record]
-        if not (present := [p for p in paths if p.parent == self._folder and os.path.lexists(p)]):
+    def _move_aside(self, paths: list[Path]) -> Path | None:
+        if not (present := [p for p in paths if p.parent not in paths and os.path.lexists(p)]):
             return None
         (earlier := self._folder / "earlier").mkdir(exist_ok=True)
         place = Path(tempfile.mkdtemp(prefix=f"{datetime.now():%Y-%m-%d-%H%M%S}-", dir=earlier))

@@ -114,7 +114,8 @@ class Generation:
 
     def recorded(self) -> Recorded:
         name = name_from(self._request.label)
-        digest = digest_json(self._asking.cache.digest(), self.settings["extractor"])
+        price = self._asking.price and self._asking.price.source
+        digest = digest_json(self._asking.cache.digest(), self.settings["extractor"], price)
         return Recorded(name, digest, self.counts, tuple, arriving=self._answers)
 
     def fetch(self, show_progress: Callable[[int, int], None]) -> None:
@@ -173,11 +174,12 @@ class Generation:
 def generate(
     dataset: DatasetChoice,
     request: GenerationRequest,
+    sanitize: bool,
     home: Home,
     show_progress: Callable[[int, int], None],
 ) -> Generated:
     with Database(home) as database:
-        generation = Generation(request, open_tasks(dataset, home), database, sanitize=True)
+        generation = Generation(request, open_tasks(dataset, home), database, sanitize)
         with generation.running():
             generation.fetch(show_progress)
             return generation.save()

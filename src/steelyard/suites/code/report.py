@@ -47,7 +47,8 @@ def generation_report(generated: Generated) -> Report:
 def generation_warnings(generated: Generated) -> Iterator[str]:
     yield from account_warnings(generated.account, generated.request.order, generated.pinned)
     if others := generated.saved.other_tasks:
-        yield f"The sample files also hold {counted(others, 'task')} from earlier runs."
+        doubt = "" if generated.pinned else " Check that the server had the same model then."
+        yield f"The sample files also hold {counted(others, 'task')} from earlier runs.{doubt}"
 
 
 def generation_notes(generated: Generated) -> Iterator[str]:
@@ -56,7 +57,7 @@ def generation_notes(generated: Generated) -> Iterator[str]:
     yield f"Samples: {saved.samples}"
     yield f"Replies as they came: {saved.raw}"
     if saved.moved_to:
-        yield f"Those files held other samples, which are now in {saved.moved_to}"
+        yield f"Files from an earlier run are now in {saved.moved_to}"
 
 
 def _warnings(result: CodeEvaluation) -> Iterator[str]:

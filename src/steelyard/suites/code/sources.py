@@ -20,6 +20,7 @@ from steelyard.suites.code.tasks import TaskHead, TaskSet
 class Source(Struct, frozen=True, kw_only=True):
     path: Path
     """Where the samples are, or will be."""
+    raw_path: Path | None = None
     tasks: Sequence[TaskHead]
     counts: list[int]
     candidate: Recorded
@@ -66,6 +67,7 @@ def _from_file(path: Path, samples: Samples, facts: Mapping[str, Any]) -> Source
 def _from_model(generation: Generation, facts: Mapping[str, Any]) -> Source:
     return Source(
         path=generation.files.samples,
+        raw_path=generation.files.raw,
         tasks=generation.tasks,
         counts=generation.counts,
         candidate=generation.recorded(),
