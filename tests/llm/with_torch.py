@@ -3,10 +3,13 @@
 import json
 import os
 import shutil
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from itertools import pairwise
 
 import pytest
 import torch
+from huggingface_hub import constants
 from peft import LoraConfig, get_peft_model
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
 from transformers import (
@@ -18,6 +21,7 @@ from transformers import (
     PreTrainedTokenizerFast,
 )
 
+from steelyard.core.errors import InputError
 from steelyard.llm.backends import open_backend
 from steelyard.llm.backends.hf import TransformersRunner
 from steelyard.llm.backends.weights import find_weights
@@ -179,6 +183,12 @@ def test_a_checkpoint_that_lacks_weights_is_refused(folder):
         runner(folder)
 
 
+def test_a_checkpoint_that_lacks_a_tokenizer_is_refused(tmp_path):
+    GPT2Config().save_pretrained(tmp_path)
+    with pytest.raises(InputError, match="has no tokenizer"):
+        runner(tmp_path)
+
+
 def test_an_adapter_is_applied_to_its_base(folder, tmp_path):
     lora = LoraConfig(r=1, lora_alpha=1, target_modules=["lm_head"])
     adapted = get_peft_model(LlamaForCausalLM.from_pretrained(folder), lora).requires_grad_(False)
@@ -226,3 +236,48 @@ def test_a_models_own_code_runs_only_when_trusted_and_never_prints(folder, tmp_p
     (tmp_path / "next").replace(folder / "model.safetensors")
     with pytest.raises(ModelError, match="changed while they were being read"):
         backend.start()
+
+
+@pytest.fixture
+def hub(monkeypatch, tmp_path):
+    """A Hub that refuses every request, with the status and code in its `refusal`."""
+
+    class Refusing(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(server.refusal[0])
+            self.send_header("X-Error-Code", server.refusal[1])
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Refusing) as server:
+        monkeypatch.setattr(constants, "ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.mark.parametrize(
+    ("refusal", "error", "message"),
+    [
+        ((403, "GatedRepo"), ModelError, "org/m is gated"),
+        ((404, "RepoNotFound"), InputError, "neither a folder nor a model"),
+        ((404, "RevisionNotFound"), InputError, "has no revision 'v1'"),
+    ],
+)
+def test_the_hubs_refusal_is_explained(hub, refusal, error, message):
+    hub.refusal = refusal
+    with pytest.raises(error, match=message):
+        open_backend(Model(name="org/m", backend="hf", revision="v1")).content()
+
+
+def test_a_hub_model_is_pinned_by_its_commit_even_offline(hub, folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    (cached := tmp_path / "cache/models--org--m/refs").mkdir(parents=True)
+    contents = set()
+    for commit in "a" * 40, "b" * 40:
+        shutil.copytree(folder, cached.parent / "snapshots" / commit)
+        (cached / "main").write_text(commit)
+        model = Model(name="org/m", backend="hf")
+        assert find_weights(model).base.commit == commit
+        contents.add(open_backend(model).content())
+    assert len(contents) == 2

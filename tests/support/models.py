@@ -20,7 +20,8 @@ def models_program(name):
 
 def models_environment():
     # Without bytecode on disk, each process would compile torch and transformers again.
-    return {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    # On a busy machine, torch is several times faster with one thread than with more.
+    return {**os.environ, "PYTHONDONTWRITEBYTECODE": "", "OMP_NUM_THREADS": "1"}
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from steelyard.core.errors import UnsupportedError
 from steelyard.core.wording import listed
-from steelyard.llm.backends.local import LocalBackend, Runner
+from steelyard.llm.backends.local import LocalBackend, Runner, from_pretrained
 from steelyard.llm.backends.tokens import Codec, fitted, settings_sent
 from steelyard.llm.faults import ModelError
 from steelyard.llm.messages import Choice, Prompt, Request, Response, Sampling, Usage
@@ -68,9 +68,9 @@ class TransformersRunner(Runner):
             "attn_implementation": loading.attn_implementation,
             "gguf_file": weights.gguf_file,
         }
-        model, report = AutoModelForCausalLM.from_pretrained(
-            weights.base.name,
-            revision=weights.base.commit,
+        model, report = from_pretrained(
+            AutoModelForCausalLM,
+            weights.base,
             trust_remote_code=loading.trust_remote_code,
             device_map=self._device_map(),
             output_loading_info=True,

@@ -5,20 +5,31 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from importlib.metadata import PackageNotFoundError, version
+from typing import Any
 
 from msgspec import to_builtins
 
 from steelyard.core.digests import digest_json
 from steelyard.core.errors import InputError
 from steelyard.core.wording import listed
-from steelyard.llm.backends.hosting import Hosted
+from steelyard.llm.backends.model_process import ModelProcess
 from steelyard.llm.backends.tokens import Codec
-from steelyard.llm.backends.weights import Weights, find_weights
+from steelyard.llm.backends.weights import Source, Weights, find_weights
 from steelyard.llm.faults import ModelError
 from steelyard.llm.messages import Request, Response
 from steelyard.llm.model import Abilities, Backend, Loading, Model
 
 _DTYPES = ("auto", "bfloat16", "float16", "float32", "half", "float")
+
+
+def from_pretrained(kind: Any, source: Source, **options: object) -> Any:
+    """The cache is tried first: offline, transformers would retry for minutes before using it."""
+    if source.commit:
+        with suppress(OSError):
+            return kind.from_pretrained(
+                source.name, revision=source.commit, local_files_only=True, **options
+            )
+    return kind.from_pretrained(source.name, revision=source.commit, **options)
 
 
 class Runner(ABC):
@@ -29,13 +40,16 @@ class Runner(ABC):
 
         self.weights, self.loading = weights, loading
         self.codec = Codec(
-            AutoTokenizer.from_pretrained(
-                weights.tokenizer.name,
-                revision=weights.tokenizer.commit,
+            from_pretrained(
+                AutoTokenizer,
+                weights.tokenizer,
                 trust_remote_code=loading.trust_remote_code,
                 **({"gguf_file": weights.gguf_file} if weights.gguf_file else {}),
             )
         )
+        # Where its files are missing, the library may make an empty tokenizer without a word.
+        if set(self.codec.tokenizer.get_vocab()) <= set(self.codec.tokenizer.all_special_tokens):
+            raise InputError(f"{weights.tokenizer.name} has no tokenizer. Save one beside it.")
 
     def abilities(self) -> Abilities:
         prompts, choices = self.call_size()
@@ -105,8 +119,8 @@ class LocalBackend(Backend):
         return digest_json(self._weights.digest(), versions, to_builtins(self.model.loading))
 
     @cached_property
-    def _process(self) -> Hosted:
-        return Hosted(self.model.name, self.runner, self._weights, self.model.loading)
+    def _process(self) -> ModelProcess:
+        return ModelProcess(self.model.name, self.runner, self._weights, self.model.loading)
 
     @cached_property
     def _abilities(self) -> Abilities:

@@ -23,11 +23,12 @@ from steelyard.llm.faults import ModelError
 _ENVIRONMENT = {
     "DISABLE_SAFETENSORS_CONVERSION": "1",  # or transformers asks the Hub to open a pull request
     "HF_HUB_DISABLE_TELEMETRY": "1",
+    "OMP_WAIT_POLICY": "PASSIVE",  # threads that spin crawl while the judge shares their cores
     "VLLM_NO_USAGE_STATS": "1",
 }
 
 
-class Hosted:
+class ModelProcess:
     """The process and all that it started end with this object, or with this program."""
 
     def __init__(self, name: str, make: Callable[..., object], *arguments: object) -> None:
@@ -96,14 +97,14 @@ def _end_with(parent: int) -> None:
 
 def _serve(connection: Connection) -> None:
     name = connection.recv()
-    hosted = None
+    kept = None
     while True:
         target, arguments = connection.recv()
         try:
-            if hosted is None:
-                hosted, answer = target(*arguments), None
+            if kept is None:
+                kept, answer = target(*arguments), None
             else:
-                answer = getattr(hosted, target)(*arguments)
+                answer = getattr(kept, target)(*arguments)
         except SteelyardError as error:
             answer = error
         except Exception as error:
