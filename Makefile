@@ -4,7 +4,7 @@ UV := .tools/uv/bin/uv
 BIN := .venv/bin
 MODELS := .tools/models
 
-.PHONY: setup example test lint benchmark benchmark-judge benchmark-engine
+.PHONY: setup example test lint benchmark benchmark-judge benchmark-generation benchmark-engine
 
 setup: .venv/.synced
 
@@ -56,11 +56,15 @@ lint: setup
 	$(UV) venv --quiet --clear --python $(PYTHON) .tools/evalplus
 	$(UV) pip install --quiet --python .tools/evalplus evalplus==0.3.1
 
-benchmark: benchmark-judge benchmark-engine
+benchmark: benchmark-judge benchmark-generation benchmark-engine
 
 benchmark-judge: setup .tools/evalplus/bin/evalplus.evaluate
 	$(BIN)/python benchmarks/judge.py --peer .tools/evalplus/bin/evalplus.evaluate
 	$(BIN)/python benchmarks/judge_costs.py
+
+benchmark-generation: setup .tools/evalplus/bin/evalplus.evaluate
+	$(BIN)/python benchmarks/generation.py --peer .tools/evalplus/bin/evalplus.codegen
+	$(BIN)/python benchmarks/extraction.py --peer .tools/evalplus/bin/evalplus.sanitize
 
 .tools/harnesses/bin/inspect: | $(UV)
 	$(UV) venv --quiet --clear --python $(PYTHON) .tools/harnesses

@@ -205,6 +205,18 @@ def test_a_corrected_price_applies_to_cached_replies(provider):
         assert account.cost_usd == 5 * usd
 
 
+def test_a_server_that_ignores_the_temperature_is_noticed(provider):
+    assert not ask(provider, samples=2, sampling=WARM)[1].all_alike
+    provider.script = lambda seen: Reply()
+    assert ask(provider, samples=2, sampling=WARM)[1].all_alike
+
+
+def test_ollama_neither_penalises_repeats_nor_shortens_a_prompt(provider):
+    ask(provider, backend="ollama")
+    body = provider.requests[0].body
+    assert (body["options"]["repeat_penalty"], body["truncate"]) == (1, False)
+
+
 def test_two_equal_prompts_get_replies_of_their_own(provider):
     first, second = ask(provider, ["p", "p"])[0]
     assert first != second

@@ -41,11 +41,11 @@ def model_options(
     dtype: Annotated[str | None, Option(help="For hf and vllm, such as bfloat16.")] = None,
     device_map: Annotated[str | None, Option(help="For hf, such as auto.")] = None,
     attn_implementation: Annotated[str | None, Option(help="For hf, such as sdpa.")] = None,
-    gguf_file: Annotated[str | None, Option(help="For hf and vllm: a GGUF file.")] = None,
+    gguf_file: Annotated[str | None, Option(help="For hf: a GGUF file.")] = None,
     tp: Annotated[int, Option(min=1, help="For vllm: GPUs to spread the model over.")] = 1,
     enable_prefix_caching: Annotated[bool, Option(help="For vllm.")] = True,
     enable_chunked_prefill: Annotated[bool | None, Option(help="For vllm.")] = None,
-    num_ctx: Annotated[int | None, Option(min=1, help="For ollama: the context's size.")] = None,
+    num_ctx: Annotated[int | None, Option(min=1, help="A local model's context size.")] = None,
 ) -> "Model | None":
     if model is None:
         return None

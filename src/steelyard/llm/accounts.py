@@ -90,6 +90,8 @@ class Account(Struct, frozen=True, kw_only=True):
     cut_off: int
     refused: int
     empty: int
+    all_alike: bool
+    """Whether every prompt got the same reply each time that it was sampled."""
     input_tokens: int
     output_tokens: int
     tokens_estimated: bool
@@ -106,7 +108,9 @@ def account_of(asking: Asking) -> Account:
     costs: list[float | None] = []
     sent, served_by = set(), set()
     for position in range(len(asking.prompts)):
-        for reply in asking.cache.get(position).values():
+        replies = asking.cache.get(position).values()
+        totals["varied"] += len({reply.text for reply in replies}) > 1
+        for reply in replies:
             totals[reply.finish] += 1
             totals["empty"] += reply.finish == "stop" and not reply.text.strip()
             totals["input"] += reply.usage.input_tokens
@@ -123,6 +127,7 @@ def account_of(asking: Asking) -> Account:
         cut_off=totals["length"],
         refused=totals["refused"],
         empty=totals["empty"],
+        all_alike=asking.order.samples > 1 and not totals["varied"],
         input_tokens=totals["input"],
         output_tokens=totals["output"],
         tokens_estimated=totals["estimated"] > 0,

@@ -49,6 +49,8 @@ def account_warnings(account: Account, order: Order, pinned: bool) -> Iterator[s
         yield f"{account.refused:,} of {total} were refused, by the model or its provider."
     if account.empty:
         yield f"The model ended {account.empty:,} of {total} without writing anything."
+    if account.all_alike:
+        yield "Each task's samples are all the same. The server may be ignoring the temperature."
     asked = {"temperature": sampling.temperature}
     if sampling.temperature:
         asked["top_p"] = sampling.top_p

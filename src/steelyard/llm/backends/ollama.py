@@ -32,6 +32,15 @@ from steelyard.llm.model import Abilities, Model
 
 MAKERS_URL = "https://ollama.com"
 
+# Ollama's defaults, and a model's own, would change even a greedy reply.
+_PLAIN_SAMPLING = {
+    "top_k": 0,
+    "min_p": 0.0,
+    "repeat_penalty": 1.0,
+    "presence_penalty": 0.0,
+    "frequency_penalty": 0.0,
+}
+
 
 class OllamaBackend(HostedBackend):
     key_variables = ("OLLAMA_API_KEY",)
@@ -88,18 +97,23 @@ class OllamaBackend(HostedBackend):
         )
 
     def _ask(self, prompt: Prompt, settings: Settings) -> Answer:
-        options = dict(renamed(settings, {"max_tokens": "num_predict"}))
+        options = {**_PLAIN_SAMPLING, **renamed(settings, {"max_tokens": "num_predict"})}
         if self.model.loading.num_ctx is not None:
             options["num_ctx"] = self.model.loading.num_ctx
+        # The server would silently drop the start of a long prompt, and the library's public
+        # methods cannot forbid that.
+        body = {"model": self.model.name, "options": options, "truncate": False, "shift": False}
+        body["stream"] = False
         reply: ollama.ChatResponse | ollama.GenerateResponse
         try:
             if prompt.chat:
-                reply = self._client.chat(self.model.name, chat_messages(prompt), options=options)
+                body["messages"] = chat_messages(prompt)
+                reply = self._client._request(ollama.ChatResponse, "POST", "/api/chat", json=body)
                 text = reply.message.content
             else:
-                reply = self._client.generate(
-                    self.model.name, prompt.text, raw=True, options=options
-                )
+                body |= {"prompt": prompt.text, "raw": True}
+                path = "/api/generate"
+                reply = self._client._request(ollama.GenerateResponse, "POST", path, json=body)
                 text = reply.response
         except (ConnectionError, httpx.RequestError) as error:
             raise connection_fault(error, self.endpoint) from None
