@@ -19,7 +19,7 @@ from steelyard.process import sandbox as sandboxes
 from steelyard.process.sandbox import SandboxMode
 from steelyard.store.home import Home
 from steelyard.suites.code.judging import LocalJudge
-from steelyard.suites.code.samples import check_size
+from steelyard.suites.code.sample_files import check_size
 from steelyard.suites.code.settings import JudgeSettings, Limits
 from steelyard.suites.code.shape import Shape, shape_of
 from steelyard.suites.code.tasks import DatasetChoice, TaskHead, open_tasks

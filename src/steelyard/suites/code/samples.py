@@ -14,10 +14,8 @@ from steelyard.core.jsonvalues import to_json
 from steelyard.core.wording import listed
 from steelyard.suites.code.extraction import program_of
 from steelyard.suites.code.releases import FAMILIES
-from steelyard.suites.code.sample_files import Sample, check_size, no_samples, read_samples
+from steelyard.suites.code.sample_files import Sample, no_samples, read_samples
 from steelyard.suites.code.tasks import TaskHead, TaskSet, spelling
-
-__all__ = ["Samples", "check_size"]
 
 _MOST_REMEMBERED = 20_000
 

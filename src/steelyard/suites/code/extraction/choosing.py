@@ -7,29 +7,15 @@ from functools import cached_property
 
 from steelyard.suites.code.extraction.bodies import Body
 from steelyard.suites.code.extraction.pieces import Piece
+from steelyard.suites.code.extraction.remarks import (
+    is_aside,
+    is_counterexample,
+    is_rewrite,
+    lead_in,
+    opens_another_language,
+    recommended,
+)
 
-_VERSION = r"(?:\w+ )?(?:version|approach|way|solution|implementation|code|attempt|example)"
-_COUNTEREXAMPLE = re.compile(
-    r"(?:common|typical|classic|frequent|tempting) (?:mistake|error|pitfall|bug)"
-    r"|^\W*(?:do not|don't|never|avoid) (?:do|doing|write|writing|use|using)\b|what not to"
-    r"|(?:for|in|by) (?:comparison|contrast)|would (?:be wrong|be incorrect|fail|not work)"
-    rf"|\b(?:wrong|incorrect|buggy|broken|bad|flawed|naive|original) {_VERSION}"
-    r"(?:\W*$| is| would| might| looks| \()"
-    r"|(?:following|below)\b.{0,40}\b(?:wrong|incorrect|fails)|^\W*(?:wrong|incorrect|bad)\W*$",
-    re.I,
-)
-_CORRECTION = re.compile(
-    r"\b(?:fix\w*|correct(?:ed|ion)?|final|instead|revis\w+|rewrit\w+|updated?|improved?|better"
-    r"|above|previous|oops|wait|sorry|again|was|made|so|without|avoids|avoiding"
-    r"|doesn't|does not|no longer|unlike|than|replac\w+)\b",
-    re.I,
-)
-_REWRITE = re.compile(
-    r"\b(?:corrected|fixed|final|revised|updated) (?:function )?"
-    r"(?:body|version|code|implementation|solution|function|answer)(?: is| below)?\W*$",
-    re.I,
-)
-_ALTERNATIVE = re.compile(r"\b(?:alternative(?:ly)?|(?:can|could) also|if you prefer)\b", re.I)
 _RETURNS = re.compile(r"\b(?:return|yield)\b")
 _REST_IS_BLANK = re.compile(r"\s*+\Z")
 _FILLERS = ("pass", "...", "NotImplementedError", ")")
@@ -58,7 +44,8 @@ class _Attempt:
 
 
 def final_answer(pieces: list[Piece], text: str, entry_point: str) -> Piece | None:
-    """The last real attempt, even if it is broken."""
+    """The attempt that the reply recommends, or else its last real one, even if it is broken."""
+    options: list[Piece] = []
     best: _Attempt | None = None
     for piece in pieces:
         standing = _standing(piece, entry_point, first=best is None)
@@ -71,7 +58,25 @@ def final_answer(pieces: list[Piece], text: str, entry_point: str) -> Piece | No
             best = None if is_stub(piece) else attempt
         elif _replaces(attempt, best, text):
             best = attempt
-    return best.piece if best else None
+        if standing is _Standing.DEFINITION and _is_option(piece, text):
+            options.append(piece)
+    if best is None:
+        return None
+    has_choice = len(options) > 1 and best.piece in options
+    return (recommended(options, text) if has_choice else None) or best.piece
+
+
+def is_renamed_rewrite(piece: Piece, answer: Piece, text: str) -> bool:
+    """A function with the answer's parameters, introduced as its corrected or final form."""
+    functions = [
+        node for node in (*piece.nodes, *answer.nodes) if isinstance(node, ast.FunctionDef)
+    ]
+    parameters = [[argument.arg for argument in function.args.args] for function in functions]
+    return len(parameters) == 2 and parameters[0] == parameters[1] and is_rewrite(piece, text)
+
+
+def _is_option(piece: Piece, text: str) -> bool:
+    return not is_stub(piece) and not is_counterexample(piece, text)
 
 
 def is_stub(piece: Piece) -> bool:
@@ -80,11 +85,6 @@ def is_stub(piece: Piece) -> bool:
         return bool(_BARE_HEADER.match(piece.source))
     function = piece.nodes[0]
     return isinstance(function, ast.FunctionDef) and all(map(_is_placeholder, function.body))
-
-
-def is_counterexample(piece: Piece, text: str) -> bool:
-    sentence = _lead_in(piece, text)
-    return bool(_COUNTEREXAMPLE.search(sentence)) and not _CORRECTION.search(sentence)
 
 
 def is_quoted_from(part: Piece, whole: Piece) -> bool:
@@ -120,18 +120,20 @@ def _standing(piece: Piece, entry_point: str, *, first: bool) -> _Standing | Non
 def _replaces(attempt: _Attempt, best: _Attempt, text: str) -> bool:
     piece, earlier = attempt.piece, best.piece
     is_cut_off = bool(_REST_IS_BLANK.match(text, piece.end))
-    if attempt.standing and not is_stub(piece) and _REWRITE.search(_lead_in(piece, text)):
+    if attempt.standing and not is_stub(piece) and is_rewrite(piece, text):
         return True
     if attempt.standing < best.standing or is_counterexample(piece, text):
+        return False
+    is_settled = earlier.nodes and attempt.standing == best.standing
+    if is_settled and is_aside(piece, earlier, text):
         return False
     if is_stub(piece):
         # A new block that ends at its header or docstring is a rewrite that ran out of tokens.
         return is_cut_off and piece.block > earlier.block and not piece.source.endswith(_FILLERS)
     if not piece.nodes:
         if piece.block == earlier.block and is_cut_off and earlier.source.startswith(piece.source):
-            return bool(_lead_in(piece, text))  # without one, the model is repeating itself
-        sentence = _lead_in(piece, text)
-        if _ALTERNATIVE.search(sentence) and not _CORRECTION.search(sentence):
+            return bool(lead_in(piece, text))  # without one, the model is repeating itself
+        if not is_cut_off and opens_another_language(piece, text):
             return False
         is_one_line = "\n" not in piece.source
         if is_one_line and not is_cut_off and not text.startswith("\n```", piece.end):
@@ -148,14 +150,3 @@ def _is_excerpt(attempt: _Attempt, whole: _Attempt) -> bool:
         return True
     is_whole = piece.nodes and not isinstance(piece, Body) and whole.last_line in attempt.lines
     return not is_whole and attempt.lines <= whole.lines
-
-
-def _lead_in(piece: Piece, text: str) -> str:
-    """The sentence or comment that introduces a piece."""
-    for line in reversed(text[max(0, piece.start - 400) : piece.start].split("\n")):
-        if line.startswith(("    ", "\t")) and line.strip() and not piece.indent:
-            break
-        words = re.split("```|~~~", line)[0].strip()
-        if words and not words.startswith(("import ", "from ")):
-            return re.split(r"(?<=[.!?]) ", words)[-1]
-    return ""

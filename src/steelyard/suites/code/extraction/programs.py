@@ -5,11 +5,12 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from steelyard.suites.code.extraction.bodies import with_headers
-from steelyard.suites.code.extraction.choosing import final_answer, is_counterexample, is_stub
+from steelyard.suites.code.extraction.choosing import final_answer, is_renamed_rewrite, is_stub
 from steelyard.suites.code.extraction.evidence import is_chat
 from steelyard.suites.code.extraction.framing import spoken_part
 from steelyard.suites.code.extraction.needs import PROMPT_BLOCK, needed_pieces
 from steelyard.suites.code.extraction.pieces import Piece, pieces_of
+from steelyard.suites.code.extraction.remarks import is_aside, is_counterexample
 from steelyard.suites.code.extraction.syntax import compile_error
 
 if TYPE_CHECKING:
@@ -53,16 +54,25 @@ def _recovered(reply: str, entry_point: str, prompt: str, continues_prompt: bool
     answer = final_answer(pieces, text, entry_point)
     if answer is None or not answer.nodes or is_stub(answer):
         return None
+    defined = {piece.defines for piece in pieces if piece.block <= answer.block}
     # A block that shows another version of the entry point corrects nothing in the answer.
     passed_over = {
         piece.block
         for piece in pieces
         if piece.block > answer.block
         and piece.defines
-        and (piece.defines == entry_point or is_counterexample(piece, text))
+        and (
+            piece.defines == entry_point
+            or is_counterexample(piece, text)
+            or (piece.defines in defined and is_aside(piece, answer, text))
+        )
     }
     others = [piece for piece in pieces if piece is not answer and piece.block not in passed_over]
     needed = needed_pieces(answer, [*supplied, *others], entry_point)
+    reached = {piece.block for piece in needed}
+    unreached = (p for p in others if p.block > answer.block and p.block not in reached)
+    if any(p.defines and is_renamed_rewrite(p, answer, text) for p in unreached):
+        return None
     return _joined(needed) if all(piece.nodes for piece in needed) else None
 
 
