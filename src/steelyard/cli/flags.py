@@ -12,7 +12,7 @@ _SWITCHES = {
 }
 _WITH_OPPOSITES = {
     *("--resume", "--jsonl-fmt", "--verify-certificate", "--sanitize"),
-    *("--enable-prefix-caching", "--enable-chunked-prefill"),
+    *("--enable-prefix-caching", "--enable-chunked-prefill", "--lazy-evaluation"),
 }
 _PAIRS = ("--id-range", "--price")
 _TRUTH = {"true": True, "1": True, "false": False, "0": False}

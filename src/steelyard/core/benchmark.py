@@ -24,8 +24,12 @@ class Metric(Struct, frozen=True):
     """The largest difference that counts as none."""
     optional: bool = False
     """Whether a baseline may lack it, as one with few samples lacks pass@100."""
+    partial: bool = False
+    """Whether an item may lack the item metric. Evaluations then pair on the items both have."""
 
     def __post_init__(self) -> None:
+        if self.partial and not self.item_metric:
+            raise InputError(f"The metric {self.name} is partial. Give it an item_metric.")
         if self.better not in ("higher", "lower"):
             raise InputError(
                 f"The metric {self.name} has better={self.better!r}. Give 'higher' or 'lower'."

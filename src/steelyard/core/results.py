@@ -16,6 +16,9 @@ class ItemTable(Struct, frozen=True):
     tags: dict[str, list[int]]
     """The positions of the items that have each tag."""
     figures: dict[str, list[float]]
+    """Those that every item has."""
+    partial: dict[str, list[float | None]] = {}
+    """Those of the benchmark's partial metrics."""
 
 
 class TagFigures(Struct, frozen=True):
@@ -48,6 +51,10 @@ class MetricComparison(Struct, frozen=True, kw_only=True):
     fixed: list[str] = []
     broken: list[str] = []
     by_tag: dict[str, TagFigures] = {}
+    shared_items: int | None = None
+    """For a partial metric: how many items both have it for. The figures are means over those."""
+    win_rate: float | None = None
+    """The share of those on which the new evaluation is ahead, with a tie as half."""
 
     @property
     def missing(self) -> bool:
@@ -73,6 +80,8 @@ class Place(Struct, frozen=True):
     value: float
     tied_with: list[str]
     """The candidates that it cannot be told apart from."""
+    win_rate: float | None = None
+    """For a partial metric, whose values cover different items: its mean against the others."""
 
 
 class Ranking(Struct, frozen=True):

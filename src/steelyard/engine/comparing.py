@@ -10,7 +10,7 @@ from steelyard.core.benchmark import Metric
 from steelyard.core.errors import InputError
 from steelyard.core.evaluation import COSTS, USAGE
 from steelyard.core.jsonvalues import from_json, to_json
-from steelyard.core.results import Comparison, MetricComparison, TagFigures, Verdict
+from steelyard.core.results import Comparison, ItemTable, MetricComparison, TagFigures, Verdict
 from steelyard.core.wording import listed
 from steelyard.engine.inspecting import mean_at
 from steelyard.engine.numbering import changes
@@ -88,9 +88,11 @@ def measure(metric: Metric, old: Results, new: Results, resamples: Resamples) ->
     found = MetricComparison(baseline=baseline, candidate=candidate)
     if baseline is None or candidate is None:
         return _Measured(metric, found)
+    if metric.partial:
+        return _on_shared_items(metric, old, new)
     caveat = None
     if metric.item_metric and old.pairs_on(metric) and new.pairs_on(metric):
-        paired = _paired(metric, found, old, new)
+        paired = _paired(metric, found, old.items, new.items)
         assert paired.estimate
         against = (candidate - baseline) * paired.estimate.difference < 0
         if not against or paired.estimate.p is None or paired.estimate.p >= 1 - CONFIDENCE:
@@ -105,18 +107,37 @@ def measure(metric: Metric, old: Results, new: Results, resamples: Resamples) ->
     return _Measured(metric, found, estimate)
 
 
-def _paired(metric: Metric, found: MetricComparison, old: Results, new: Results) -> _Measured:
-    before, after = (each.items.figures[str(metric.item_metric)] for each in (old, new))
+def _on_shared_items(metric: Metric, old: Results, new: Results) -> _Measured:
+    name = str(metric.item_metric)
+    columns = [each.items.partial.get(name, []) for each in (old, new)]
+    shared = [p for p, pair in enumerate(zip(*columns, strict=False)) if None not in pair]
+    if not shared:
+        return _Measured(metric, MetricComparison(baseline=None, candidate=None, shared_items=0))
+    before, after = ([column[p] or 0.0 for p in shared] for column in columns)
+    found = MetricComparison(
+        baseline=fsum(before) / len(shared),
+        candidate=fsum(after) / len(shared),
+        shared_items=len(shared),
+    )
+    ids = [new.items.ids[p] for p in shared]
+    tables = (ItemTable(ids, {}, {name: column}) for column in (before, after))
+    paired = _paired(metric, found, *tables)
+    lead = len(paired.found.fixed) - len(paired.found.broken)
+    return paired._replace(found=replace(paired.found, win_rate=0.5 + lead / (2 * len(shared))))
+
+
+def _paired(metric: Metric, found: MetricComparison, old: ItemTable, new: ItemTable) -> _Measured:
+    before, after = (each.figures[str(metric.item_metric)] for each in (old, new))
     gains = [(b - a) * _sign(metric) for a, b in zip(before, after, strict=True)]
     found = replace(
         found,
         measured_in=metric.item_metric,
         margin=_margin(metric, before, after),
-        fixed=[item for item, gain in zip(new.items.ids, gains, strict=True) if gain > 0],
-        broken=[item for item, gain in zip(new.items.ids, gains, strict=True) if gain < 0],
+        fixed=[item for item, gain in zip(new.ids, gains, strict=True) if gain > 0],
+        broken=[item for item, gain in zip(new.ids, gains, strict=True) if gain < 0],
         by_tag={
             tag: TagFigures(len(positions), mean_at(before, positions), mean_at(after, positions))
-            for tag, positions in sorted(new.items.tags.items())
+            for tag, positions in sorted(new.tags.items())
         },
     )
     return _Measured(metric, found, paired_means(before, after))
@@ -169,7 +190,9 @@ def _with_verdict(measured: _Measured, p: float | None, items: int) -> MetricCom
     verdict, needed = _verdict(measured, estimate, p), None
     if verdict == "inconclusive" and estimate.interval:
         error = (estimate.interval[1] - estimate.interval[0]) / (2 * Z)
-        needed = items_needed(estimate.difference, error, found.margin or 0, items)
+        needed = items_needed(
+            estimate.difference, error, found.margin or 0, found.shared_items or items
+        )
     # Where every item moves alike, d is 0 or has no bound.
     d = estimate.difference / estimate.spread if estimate.spread else None
     if estimate.spread == 0:

@@ -1,6 +1,8 @@
 """The order of a benchmark's candidates, and which of them cannot be told apart."""
 
+from collections import defaultdict
 from itertools import combinations
+from statistics import fmean
 
 from steelyard.core.benchmark import Benchmark, Metric
 from steelyard.core.errors import InputError
@@ -34,13 +36,26 @@ def rank(database: Database, given: Benchmark | str, metric_name: str | None) ->
     pairs = list(combinations(order, 2))
     measured = [measure(metric, everyone[low], everyone[high], resamples) for high, low in pairs]
     verdicts = judged(measured, complete[0].evaluation.trials)
-    beats = {pair for pair, each in zip(pairs, verdicts, strict=True) if each.verdict == "better"}
+    beats = set()
+    win_rates: dict[str, list[float]] = defaultdict(list)
+    for (high, low), each in zip(pairs, verdicts, strict=True):
+        # On the items that two share, a partial metric may reverse the order of their summaries.
+        if each.verdict in ("better", "worse"):
+            beats.add((high, low) if each.verdict == "better" else (low, high))
+        if each.win_rate is not None:
+            win_rates[high].append(each.win_rate)
+            win_rates[low].append(1 - each.win_rate)
+    win_rate = {name: fmean(rates) for name, rates in win_rates.items()}
+    ranks = {name: 1 + sum((other, name) in beats for other in order) for name in order}
+    if win_rate:
+        order.sort(key=lambda name: (ranks[name], -win_rate.get(name, 0)))
     places = [
         Place(
-            1 + sum((other, name) in beats for other in order),
+            ranks[name],
             everyone[name].evaluation,
             values[name],
             [o for o in order if o != name and beats.isdisjoint({(o, name), (name, o)})],
+            win_rate.get(name),
         )
         for name in order
     ]

@@ -8,6 +8,7 @@ from math import fsum
 
 from msgspec import Struct, msgpack
 
+from steelyard.core.benchmark import Metric
 from steelyard.core.errors import PlatformError
 from steelyard.core.evaluation import Score
 from steelyard.core.jsonvalues import to_json
@@ -101,7 +102,9 @@ class Reducer(_Reducing):
 
     def __call__(self, unit: bytes, note: object) -> bytes:
         items = self._outcomes(msgpack.decode(unit, type=Scores))
-        table = self._home.outputs.put(to_json(_table(items)).encode())
+        table = self._home.outputs.put(
+            to_json(_table(items, self._plan.benchmark.metrics)).encode()
+        )
         summary = self._summary(items)
         try:
             return msgpack.encode(Reduced(to_json(summary), table))
@@ -127,8 +130,8 @@ class Resampler(_Reducing):
         return to_json(found).encode()
 
 
-def _table(items: list[Outcome]) -> ItemTable:
-    """Only the figures that every item has, as pairing on any other would drop items."""
+def _table(items: list[Outcome], metrics: Sequence[Metric]) -> ItemTable:
+    """Pairing on a figure that some item lacks drops items, so a metric must ask for that."""
     tags: dict[str, list[int]] = defaultdict(list)
     for position, item in enumerate(items):
         for tag in item.tags:
@@ -138,7 +141,11 @@ def _table(items: list[Outcome]) -> ItemTable:
         for name in items[0].result.metrics
         if all(name in item.result.metrics for item in items)
     }
-    return ItemTable([item.id for item in items], tags, figures)
+    partial = {
+        name: [item.result.metrics.get(name) for item in items]
+        for name in (str(metric.item_metric) for metric in metrics if metric.partial)
+    }
+    return ItemTable([item.id for item in items], tags, figures, partial)
 
 
 def _means(results: Sequence[ItemResult]) -> dict[str, float]:

@@ -43,7 +43,7 @@ class Results(NamedTuple):
     """With their artifacts in the store."""
 
     def pairs_on(self, metric: Metric) -> bool:
-        return metric.item_metric in self.items.figures
+        return metric.item_metric in (self.items.partial if metric.partial else self.items.figures)
 
 
 class _Export(Struct, frozen=True, kw_only=True):
@@ -159,12 +159,15 @@ def _checked(path: Path, found: Any) -> _Export:
     document = msgspec.convert(found, _Export)
     size, items = document.benchmark.dataset.size, document.items
     columns: list[list[Any]] = [items.ids, document.counts, *items.figures.values()]
-    columns += document.costs.values()
+    columns += [*document.costs.values(), *items.partial.values()]
     named = (d for s in document.scores if s.artifacts for d in from_json(s.artifacts).values())
     if (
         document.evaluation.summary is None
         or any(len(column) != size for column in columns)
         or not all(math.isfinite(value) for column in items.figures.values() for value in column)
+        or not all(
+            math.isfinite(value or 0) for column in items.partial.values() for value in column
+        )
         or not all(each and 0 <= min(each) <= max(each) < size for each in items.tags.values())
         or len(document.scores) not in (0, sum(document.counts))
         or not all(digest in document.artifacts and digest.isalnum() for digest in named)

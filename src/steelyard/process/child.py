@@ -7,7 +7,7 @@ import socket
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from steelyard.core.errors import PlatformError
 from steelyard.process import sandbox as caps
@@ -32,6 +32,15 @@ def next_reply(control: socket.socket) -> Reply | None:
     return Reply(*REPLY.unpack(reply)) if reply else None
 
 
+class Tally(Protocol):
+    """A child's instructions. It is made before the child gets its job."""
+
+    def total(self) -> int | None:
+        """Once the child has ended. None if there is no count that can be trusted."""
+
+    def close(self) -> None: ...
+
+
 class Child:
     """Nothing that this reports rests on the child's word, except `received` and `output`."""
 
@@ -51,12 +60,17 @@ class Child:
         self.killed_by_another = False
         """Whether it died of a signal that may well have come from another process."""
         self.successor: int | None = None
-        self._control, self._channel, self._output = control, channel, output
+        self.tally: Tally | None = None
+        self._control, self.channel, self._output = control, channel, output
         self._scratch = scratch
-        self._pid = pid
+        self.pid = pid
         self._poller = select.poll()
         for descriptor in control, channel, output:
             self._poller.register(descriptor, select.POLLIN)
+
+    @property
+    def was_killed(self) -> bool:
+        return self.exit_code == -signal.SIGKILL
 
     def wait(self, timeout_s: float) -> None:
         """Return once the child has sent or printed something, or ended, or the time is up."""
@@ -76,12 +90,12 @@ class Child:
     def send(self, data: bytes) -> None:
         # A child that has died or stopped reading is found out by its limits.
         with suppress(ConnectionError, BlockingIOError):
-            self._channel.send(data, socket.MSG_DONTWAIT | socket.MSG_NOSIGNAL)
+            self.channel.send(data, socket.MSG_DONTWAIT | socket.MSG_NOSIGNAL)
 
     def cpu_s(self) -> float:
         """CPU time of all its threads."""
         try:
-            return time.clock_gettime((~self._pid << 3) | 2)  # what clock_getcpuclockid returns
+            return time.clock_gettime((~self.pid << 3) | 2)  # what clock_getcpuclockid returns
         except OSError:
             raise _lost_server() from None
 
@@ -89,7 +103,7 @@ class Child:
         """Whether a thread is running or held up by the machine, not waiting of its own accord."""
         for thread in self._threads():
             with suppress(OSError):
-                status = Path(f"/proc/{self._pid}/task/{thread}/stat").read_bytes()
+                status = Path(f"/proc/{self.pid}/task/{thread}/stat").read_bytes()
                 if status.rpartition(b") ")[2][:1] in b"RD":
                     return True
         return False
@@ -105,18 +119,28 @@ class Child:
             )
         return None
 
+    def interrupt(self, patience_s: float) -> None:
+        """Ask it to end, which it may ignore, and wait a while for that."""
+        deadline = time.monotonic() + patience_s
+        if self.exit_code is None:
+            os.kill(self.pid, signal.SIGTERM)
+        while self.exit_code is None and (left_s := deadline - time.monotonic()) > 0:
+            self.wait(left_s)
+            self.received.clear()
+        self.killed_by_another = False
+
     def stop(self, *, whole_group: bool) -> None:
         with suppress(ProcessLookupError):
             if self.exit_code is None:
-                os.kill(self._pid, signal.SIGKILL)
+                os.kill(self.pid, signal.SIGKILL)
             if whole_group:
-                os.killpg(self._pid, signal.SIGKILL)
+                os.killpg(self.pid, signal.SIGKILL)
         if self.exit_code is None:
             self._await_end()
 
     def _threads(self) -> list[str]:
         try:
-            return os.listdir(f"/proc/{self._pid}/task")
+            return os.listdir(f"/proc/{self.pid}/task")
         except OSError as error:
             raise PlatformError(f"A sample could not be watched through /proc: {error}.") from None
 

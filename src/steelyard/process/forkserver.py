@@ -1,4 +1,4 @@
-"""Starts a fork server, and sandboxed children from it, one at a time."""
+"""Starts a fork server, by itself or under a meter."""
 
 import ctypes
 import marshal
@@ -7,18 +7,22 @@ import resource
 import socket
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
 from steelyard.core.errors import PlatformError
+from steelyard.process import cachegrind
 from steelyard.process import sandbox as caps
-from steelyard.process.child import Child, next_reply
+from steelyard.process.child import Child, Tally
+from steelyard.process.forker import Forker
 from steelyard.process.interpreter import import_path, own_path
 from steelyard.process.memory_file import memory_file
+from steelyard.process.meter import Meter
 from steelyard.process.sandbox import Sandbox
 from steelyard.process.scratch import Scratch
-from steelyard.process.zygote import DESCRIPTORS
+from steelyard.process.tally import HardwareTally, SimulatedTally
 
 _BOOTSTRAP = """\
 import marshal, os, sys
@@ -52,18 +56,32 @@ _INHERITED = ("LD_LIBRARY_PATH", "PYTHONHOME", "OPENBLAS_CORETYPE", "OPENBLAS_L2
 _ADDR_NO_RANDOMIZE = 0x0040000
 
 
-class ForkServer:
+class ForkServer(Forker):
     """A clean interpreter that forks a fresh, sandboxed process for each job.
 
-    `harness` names a module with `read_job`, a `zygote.Entry`, and `warm_up`, which does once in
-    the server what each child would otherwise do for the first time. The server dies with the
-    thread that started it, and its child with it.
+    `harness` names a module. Its `read_job(memory, socket)` returns the untrusted part, to be
+    called. Its `warm_up()` does once in the server what each child would otherwise do for the first
+    time. The server dies with the thread that started it, and its child with it.
+
+    A `branching` server takes no jobs. Its branches do, once the harness's `prepare(memory)` has
+    run in them, and with a `meter` they count each child's instructions.
     """
 
-    def __init__(self, harness: str, sandbox: Sandbox, preload: Sequence[str] = ()) -> None:
-        self._scratch = Scratch()
-        self._control, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-        self._confined = sandbox.mode == "on"
+    def __init__(
+        self,
+        harness: str,
+        sandbox: Sandbox,
+        preload: Sequence[str] = (),
+        *,
+        branching: bool = False,
+        meter: Meter | None = None,
+    ) -> None:
+        control, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        super().__init__(control, Scratch(), confined=sandbox.mode == "on")
+        self._log = cachegrind.Log() if meter and meter.simulates else None
+        self._count: Callable[[Child], Tally] | None = HardwareTally if meter else None
+        if self._log:
+            self._count = partial(SimulatedTally, log=self._log)
         with ExitStack() as passed:
             settings: dict[str, Any] = {
                 "harness": harness,
@@ -72,17 +90,18 @@ class ForkServer:
                 "control": passed.enter_context(theirs).fileno(),
                 "own_path": own_path(),
                 "import_path": list(import_path()),
-                "limits": _resource_limits(sandbox),
+                "limits": _resource_limits(sandbox, simulated=bool(self._log)),
                 "ruleset": None,
+                "branching": branching,
+                "simulated": bool(self._log),
+                "log": self._log and passed.enter_context(self._log.theirs).fileno(),
             }
             if self._confined:
                 settings |= self._confinement(sandbox, passed)
             self._process = self._spawn(settings)
         assert self._process.stdout
         with self._process.stdout as errors:
-            first = next_reply(self._control)
-            self._waiting_child = first and first.next_child
-            if first is None:
+            if not self.await_first_child():
                 cause = errors.read().decode(errors="replace").strip().rpartition("\n")[2]
                 self.close()
                 if self._confined and "Error: [Errno" in cause:
@@ -91,39 +110,26 @@ class ForkServer:
 
     @property
     def alive(self) -> bool:
-        return self._waiting_child is not None and self._process.poll() is None
+        return super().alive and self._process.poll() is None
 
     @contextmanager
-    def fork(self, memory: int) -> Iterator[Child]:
-        """Run one job, whose data is in the file `memory`. On leaving, the child is gone."""
-        channel, their_channel = socket.socketpair()
-        output, their_output = os.pipe()
-        # The child's ends stay open here too, so that its exit wakes us once, not three times.
-        try:
-            passed = DESCRIPTORS.pack(memory, their_channel.fileno(), their_output)
-            with suppress(ConnectionError):  # `Child` reports a lost server
-                self._control.sendmsg([b"."], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, passed)])
-            assert self._waiting_child
-            child = Child(self._waiting_child, self._control, channel, output, self._scratch)
-            self._waiting_child = None
-            try:
-                yield child
-            finally:
-                child.stop(whole_group=not self._confined)
-                # One that was killed as it waited has left its job to the next, so start anew.
-                self._waiting_child = None if child.killed_by_another else child.successor
-                self._scratch.empty()
-        finally:
-            channel.close()
-            their_channel.close()
-            os.close(output)
-            os.close(their_output)
+    def branch(self, memory: int) -> Iterator[Forker]:
+        """A server that has prepared itself from the file `memory`. On leaving, it is gone."""
+        with self.fork(memory, as_branch=True) as process:
+            branch = Forker(process.channel, self._scratch, self._confined, self._count)
+            if not branch.await_first_child():
+                process.wait(0)
+                cause = process.output.decode(errors="replace").strip().rpartition("\n")[2]
+                raise PlatformError(f"A fork server could not load its data: {cause or 'killed'}.")
+            yield branch
 
     def close(self) -> None:
         self._control.close()
         self._process.kill()
         self._process.wait()
         self._scratch.close()
+        if self._log:
+            self._log.close()
 
     def _confinement(self, sandbox: Sandbox, passed: ExitStack) -> dict[str, Any]:
         # The bindings are heavy, so rules are compiled here and the server only installs them.
@@ -132,42 +138,55 @@ class ForkServer:
         from steelyard.process import landlock, seccomp
 
         rules = passed.enter_context(landlock.ruleset(self._scratch.path, sandbox.hidden))
+        if self._log:
+            landlock.allow_start(rules, cachegrind.own_files())
         return {
             "ruleset": rules.fileno(),
             "seccomp_call": syscall_nr("seccomp"),
-            "server_filter": seccomp.server_program(),
-            "child_filter": seccomp.child_program(),
+            "server_filter": seccomp.server_program(simulated=bool(self._log)),
+            "child_filter": seccomp.child_program(simulated=bool(self._log)),
             "pid_placeholder": seccomp.PID_PLACEHOLDER,
         }
 
     def _spawn(self, settings: dict[str, Any]) -> "subprocess.Popen[bytes]":
         scratch = str(self._scratch.path)
         inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+        environment = {**_ENVIRONMENT, **inherited, "HOME": scratch, "TMPDIR": scratch}
+        simulator = []
+        if self._log:
+            simulator = cachegrind.confined_command(settings["log"], settings["ruleset"])
+            environment["GLIBC_TUNABLES"] += f":{cachegrind.TUNABLES}"
         with open(memory_file(), "w+b", buffering=0) as file, _fixed_addresses():
             file.write(marshal.dumps(settings))
             file.seek(0)
-            descriptors = (file.fileno(), settings["control"], settings["ruleset"])
+            descriptors = (
+                file.fileno(),
+                *(settings[name] for name in ("control", "ruleset", "log")),
+            )
+            python = [sys.executable, "-S", "-s", "-P", "-c", _BOOTSTRAP, str(file.fileno())]
             return subprocess.Popen(
-                [sys.executable, "-S", "-s", "-P", "-c", _BOOTSTRAP, str(file.fileno())],
+                [*simulator, *python],
                 stdin=subprocess.DEVNULL,
                 # Pipes, as a child's will be: Python notes at start-up whether they can seek.
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 cwd=scratch,
-                env={**_ENVIRONMENT, **inherited, "HOME": scratch, "TMPDIR": scratch},
+                env=environment,
                 pass_fds=[descriptor for descriptor in descriptors if descriptor is not None],
             )
 
 
-def _resource_limits(sandbox: Sandbox) -> list[tuple[int, int]]:
+def _resource_limits(sandbox: Sandbox, *, simulated: bool) -> list[tuple[int, int]]:
     limits = [
         (resource.RLIMIT_CORE, 0),
         (resource.RLIMIT_FSIZE, caps.MAX_FILE_BYTES),
-        (resource.RLIMIT_NOFILE, caps.MAX_OPEN_FILES),
         (resource.RLIMIT_STACK, caps.STACK_BYTES),
     ]
+    if not simulated:  # Valgrind lets nothing change the limit that it started with
+        limits.append((resource.RLIMIT_NOFILE, caps.MAX_OPEN_FILES))
     if sandbox.memory_bytes is not None:
-        limits.append((resource.RLIMIT_AS, sandbox.memory_bytes))
+        more = cachegrind.MEMORY_BYTES if simulated else 0
+        limits.append((resource.RLIMIT_AS, sandbox.memory_bytes + more))
     return limits
 
 

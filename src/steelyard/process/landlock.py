@@ -6,7 +6,8 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from landlockpy import AccessFS, Ruleset
+import msgpack
+from landlockpy import AccessFS, Ruleset, Scope
 
 from steelyard.process.interpreter import import_path
 
@@ -44,7 +45,7 @@ def ruleset(scratch: Path, hidden: Sequence[str]) -> Ruleset:
     packages = (*import_path(), *site.getsitepackages([sys.base_prefix]))
     answers = [Path(folder, name) for folder in packages for name in _ANSWER_PACKAGES]
     kept_out = [path.resolve() for path in (*map(Path, hidden), *answers) if path.exists()]
-    rules = Ruleset()
+    rules = Ruleset(scoped=Scope.SIGNAL)
     for root in _readable_roots():
         if root.is_dir():
             rules.allow_path(root, AccessFS.READ_DIR)
@@ -53,6 +54,18 @@ def ruleset(scratch: Path, hidden: Sequence[str]) -> Ruleset:
     rules.allow_path(os.devnull, _WRITE)
     rules.allow_path(scratch, _SCRATCH)
     return rules
+
+
+def allow_start(rules: Ruleset, programs: Sequence[Path]) -> None:
+    """For a server that is confined before Python has started and imported Steelyard."""
+    own = [Path(__file__).parents[1], Path(msgpack.__file__).parent]
+    python = [Path(sys.executable), Path(sys.prefix, "pyvenv.cfg")]
+    for package in own:
+        rules.allow_path(package.parent, AccessFS.READ_DIR)
+    for path in filter(Path.exists, (*programs, *python, *own)):
+        rules.allow_path(path.resolve(), AccessFS.READ_FILE | AccessFS.EXECUTE)
+    for root in filter(Path.is_dir, _readable_roots()):  # for the dynamic loader
+        rules.allow_path(root, AccessFS.EXECUTE)
 
 
 def _readable_roots() -> set[Path]:

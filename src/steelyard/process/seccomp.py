@@ -9,9 +9,11 @@ import os
 import socket
 import termios
 from contextlib import suppress
-from signal import SIGKILL
+from signal import SIGKILL, SIGRTMAX
 
 from seccompy import Action, ArgCmp, Args, CmpOp, Filter
+
+from steelyard.process.cachegrind import RESERVED_DESCRIPTORS
 
 _ALLOWED = """
     read write readv writev pread64 pwrite64 preadv pwritev preadv2 pwritev2 lseek close close_range
@@ -31,9 +33,16 @@ _ALLOWED = """
     kill tgkill seccomp
 """.split()  # noqa: SIM905 - a table reads better as words
 
+_DESCRIPTOR_ARGUMENTS = [
+    *((name, 0) for name in ("dup", "dup2", "dup3", "fcntl", "ioctl", "shutdown", "ftruncate")),
+    *((name, 0) for name in ("writev", "pwrite64", "pwritev", "pwritev2", "sendto", "sendfile")),
+    *(("dup2", 1), ("dup3", 1), ("mmap", 4)),
+]
+
 _CLONE_THREAD = 0x10000
 _CLONE_NAMESPACES = 0x7E020000
 _PR_SET_PDEATHSIG = 1
+_PR_SET_SECCOMP = 22
 
 PID_PLACEHOLDER = 0x7EEDF00D
 
@@ -47,7 +56,7 @@ def _int(index: int, value: int) -> ArgCmp:
     return _bits(index, 0xFFFFFFFF, value)
 
 
-def server_program() -> bytes:
+def server_program(*, simulated: bool = False) -> bytes:
     """The filter that the fork server installs once, and every child inherits."""
     rules = Filter(default=Action.ERRNO | errno.EPERM)
 
@@ -73,15 +82,20 @@ def server_program() -> bytes:
         allow("ioctl", _int(1, getattr(termios, request)))
     allow("prlimit64", _int(0, 0))
     allow("prctl", _int(0, _PR_SET_PDEATHSIG), ArgCmp(1, CmpOp.EQ, SIGKILL))
+    if simulated:
+        allow("prctl", _int(0, _PR_SET_SECCOMP))
+        # Valgrind ends its threads with this signal, and keeps its program from sending it.
+        allow("tkill", _int(1, SIGRTMAX))
     for name in _ALLOWED:
         allow(name)
     return rules.program
 
 
-def child_program() -> bytes:
+def child_program(*, simulated: bool = False) -> bytes:
     """What a child gives up on top: new processes, and signals to any process but itself.
 
-    The child puts its own id in place of `PID_PLACEHOLDER`.
+    The child puts its own id in place of `PID_PLACEHOLDER`. Valgrind lets its program write to none
+    of its own descriptors, but does not stop every way to copy or change them.
     """
     rules = Filter(default=Action.ALLOW)
     others: Args = [ArgCmp(0, CmpOp.NE, PID_PLACEHOLDER)]
@@ -89,4 +103,10 @@ def child_program() -> bytes:
     rules.errno("kill", errno.EPERM, args=others)
     rules.errno("tgkill", errno.EPERM, args=others)
     rules.errno("seccomp", errno.EPERM)
+    if simulated:
+        rules.errno("prctl", errno.EPERM, args=[_int(0, _PR_SET_SECCOMP)])
+        for name, position in _DESCRIPTOR_ARGUMENTS:
+            with suppress(ValueError):
+                among = _bits(position, 0xFFFFFFF0, RESERVED_DESCRIPTORS.start)
+                rules.errno(name, errno.EBADF, args=[among])
     return rules.program

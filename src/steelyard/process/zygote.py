@@ -1,7 +1,10 @@
 """The fork server's own process: it locks itself down once, then keeps a child ready for a job.
 
-It never reads a job, so a child inherits nothing of an earlier one. Every page that it holds or
-touches makes forking dearer, so it imports little and its loop does the least it can.
+It never reads a job, so a child inherits nothing of an earlier one. With `branching`, each child
+loads some trusted data and becomes a server in its turn, whose own children share that.
+
+Every page that it holds or touches makes forking dearer, so it imports little and its loop does the
+least it can.
 """
 
 import _socket
@@ -21,14 +24,13 @@ DESCRIPTORS = struct.Struct("3i")
 REPLY = struct.Struct("ii")
 """The last child's exit code (minus the signal, if any), and the id of the one that waits now."""
 
-Entry = Callable[[int, int], Callable[[], None]]
-"""Reads a job, given its memory and socket, and returns the untrusted part to be called."""
-
 _DESCRIPTORS_SPACE = _socket.CMSG_SPACE(DESCRIPTORS.size)
 _PYMEM_DOMAIN_RAW = 0
 _SIGKILL = 9
 _PR_SET_PDEATHSIG = 1
 _PR_SET_NO_NEW_PRIVS = 38
+_PR_SET_SECCOMP = 22
+_SECCOMP_MODE_FILTER = 2
 _SECCOMP_SET_MODE_FILTER = 1
 _SECCOMP_FILTER_FLAG_SPEC_ALLOW = 4
 _LANDLOCK_RESTRICT_SELF = 446
@@ -46,6 +48,8 @@ def serve(settings: dict[str, Any]) -> None:
     _die_with_parent(settings["parent"])
     _reuse_freed_memory()
     control = _socket.socket(fileno=settings["control"])
+    if settings["simulated"]:
+        _shut_out_of_simulator(settings["log"])
     harness = import_module(settings["harness"])
     for module in settings["preload"]:
         import_module(module)
@@ -58,13 +62,18 @@ def serve(settings: dict[str, Any]) -> None:
     harness.warm_up()
     gc.collect()
     gc.freeze()
+    # Python's own `fork` repairs locks and threads that this process does not have.
+    fork: Callable[[], int] = _libc.fork
+    if settings["branching"]:
+        control = _branch(control, harness.prepare)
+        fork = _marking(fork) if settings["simulated"] else fork
     server, leave = os.getpid(), os._exit  # bound now: a job may replace `os._exit`
-    _fork_forever(control)
+    _fork_forever(control, fork)
     try:
         try:
             _die_with_parent(server)
             confine()
-            run = _take_job(control, harness.read_job)
+            run = harness.read_job(*_take_descriptors(control))
         except BaseException:
             # The fault is ours. No job can imitate this, as it never holds the socket.
             control.shutdown(_socket.SHUT_RDWR)
@@ -74,6 +83,46 @@ def serve(settings: dict[str, Any]) -> None:
         leave(0)
     finally:
         leave(1)
+
+
+def _shut_out_of_simulator(log: int) -> None:
+    """Valgrind has a copy of the log, and deleted files in which a child could leave an answer."""
+    os.close(log)
+    first = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    for descriptor in range(first, first + 12):
+        path = f"/proc/self/fd/{descriptor}"
+        if os.path.isfile(path) and not os.stat(path).st_nlink:
+            os.chmod(path, 0)
+
+
+def _branch(control: _socket.socket, prepare: Callable[[int], None]) -> _socket.socket:
+    """Returns only in a child, with the socket on which it is to serve."""
+    trunk = os.getpid()
+    _fork_forever(control, _libc.fork)
+    _die_with_parent(trunk)
+    memory, channel = _take_descriptors(control)
+    control.close()
+    gc.disable()
+    prepare(memory)
+    gc.freeze()
+    gc.enable()
+    return _socket.socket(fileno=channel)
+
+
+def _marking(fork: Callable[[], int]) -> Callable[[], int]:
+    """Before each child, fork one that only ends, for Valgrind to log the count at that moment."""
+
+    def fork_both(fork: Callable[[], int] = fork, reap: Any = os.waitpid) -> int:
+        if not (marker := fork()):
+            os._exit(0)
+        if child := fork():
+            reap(_check(marker), 0)
+        return child
+
+    # Until the interpreter has settled on its bytecode, the way between the two forks varies.
+    for _ in range(200):
+        fork_both(_libc.getpid, lambda *_: None)
+    return fork_both
 
 
 def _die_with_parent(parent: int) -> None:
@@ -110,12 +159,13 @@ def _lock_down(settings: dict[str, Any]) -> Callable[[], None]:
     """Confine this process for good. Returns what each child must call to finish the job."""
     _check(_libc.prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
     _drop_capabilities()
-    _check(_libc.syscall(_LANDLOCK_RESTRICT_SELF, settings["ruleset"], 0))
+    if not settings["simulated"]:  # which was confined as it started
+        _check(_libc.syscall(_LANDLOCK_RESTRICT_SELF, settings["ruleset"], 0))
     os.close(settings["ruleset"])
-    _filter_loader(settings["seccomp_call"], bytearray(settings["server_filter"]))()
+    _filter_loader(settings, bytearray(settings["server_filter"]))()
 
     program = bytearray(settings["child_filter"])
-    load = _filter_loader(settings["seccomp_call"], program)
+    load = _filter_loader(settings, program)
     words = memoryview(program).cast("I")
     places = [place for place, word in enumerate(words) if word == settings["pid_placeholder"]]
 
@@ -136,29 +186,32 @@ def _drop_capabilities() -> None:
     _check(_libc.capset(header, (ctypes.c_uint32 * 6)(kept, kept)))
 
 
-def _filter_loader(seccomp_call: int, instructions: bytearray) -> Callable[[], None]:
+def _filter_loader(settings: dict[str, Any], instructions: bytearray) -> Callable[[], None]:
     first = ctypes.c_char.from_buffer(instructions)
     program = ctypes.byref(_Program(len(instructions) // 8, ctypes.addressof(first)))
-    syscall = _libc.syscall
     # Without this flag, kernels before 5.16 turn on mitigations that slow Python by a third.
     flags = _SECCOMP_FILTER_FLAG_SPEC_ALLOW
+    call = _libc.syscall
+    arguments: tuple[int, ...] = (settings["seccomp_call"], _SECCOMP_SET_MODE_FILTER, flags)
+    if settings["simulated"]:  # Valgrind knows only the older way
+        call, arguments = _libc.prctl, (_PR_SET_SECCOMP, _SECCOMP_MODE_FILTER)
 
     def load() -> None:
-        _check(syscall(seccomp_call, _SECCOMP_SET_MODE_FILTER, flags, program))
+        _check(call(*arguments, program))
 
     load.instructions = first  # type: ignore[attr-defined]  # keeps the buffer in place
     return load
 
 
-def _check(result: int) -> None:
+def _check(result: int) -> int:
     if result < 0:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return result
 
 
-def _fork_forever(control: _socket.socket) -> None:
+def _fork_forever(control: _socket.socket, fork: Callable[[], int]) -> None:
     """Returns only in a child. The next child is forked as soon as the last has ended."""
-    # Python's own `fork` repairs locks and threads that this process does not have.
-    fork, send, pack = _libc.fork, control.send, REPLY.pack
+    send, pack = control.send, REPLY.pack
     wait, reap, still_there = os.waitid, os.waitpid, os.WEXITED | os.WNOWAIT
     previous = code = 0
     while child := fork():
@@ -172,10 +225,10 @@ def _fork_forever(control: _socket.socket) -> None:
         previous = child
 
 
-def _take_job(control: _socket.socket, entry: Entry) -> Callable[[], None]:
+def _take_descriptors(control: _socket.socket) -> tuple[int, int]:
     passed = control.recvmsg(1, _DESCRIPTORS_SPACE)[1]
     memory, channel, output = DESCRIPTORS.unpack(passed[0][2])
     os.dup2(output, 1)
     os.dup2(output, 2)
     os.close(output)
-    return entry(memory, channel)
+    return memory, channel

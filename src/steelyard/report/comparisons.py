@@ -88,7 +88,9 @@ def _tag_table(each: MetricComparison) -> Table:
 
 def _warnings(comparison: results.Comparison) -> Iterator[str]:
     for name, each in comparison.metrics.items():
-        if each.missing:
+        if each.shared_items == 0:
+            yield f"No item has {name} in both evaluations."
+        elif each.missing:
             side = "old" if each.baseline is None else "new"
             yield f"The {side} evaluation has no {name}."
         if each.caveat:
@@ -102,6 +104,11 @@ def _notes(comparison: results.Comparison) -> Iterator[str]:
     for name, each in comparison.metrics.items():
         if each.measured_in not in (None, name):
             yield f"{name}: the difference is in the mean of {each.measured_in}."
+        if each.shared_items and each.win_rate is not None:
+            yield (
+                f"{name}: over the {counted(each.shared_items, 'item')} that both have it for, "
+                f"the new one's win rate is {each.win_rate:.1%}."
+            )
         if each.verdict == "same":
             yield f"{name}: the interval lies within the margin of {number(each.margin)}."
         elif each.items_needed:
@@ -120,6 +127,10 @@ def ranking_report(ranking: results.Ranking) -> Report:
         for p in ranking.places
     ]
     heading = ["rank", "candidate", ranking.metric, "evaluation", "cannot be told apart from"]
+    if any(place.win_rate is not None for place in ranking.places):
+        heading.insert(3, "win rate")
+        for row, place in zip(rows, ranking.places, strict=True):
+            row.insert(3, None if place.win_rate is None else f"{place.win_rate:.1%}")
     places = [
         {
             "rank": place.rank,
@@ -127,6 +138,7 @@ def ranking_report(ranking: results.Ranking) -> Report:
             "evaluation": place.evaluation.id,
             "value": place.value,
             "tied_with": place.tied_with,
+            "win_rate": place.win_rate,
         }
         for place in ranking.places
     ]

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -18,6 +18,11 @@ def writable(path: Path) -> bool:
         return os.access(path, os.W_OK)
     folder = next(parent for parent in path.absolute().parents if os.path.exists(parent))
     return not path.is_dir() and folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)
+
+
+def writing(path: Path) -> AbstractContextManager[BinaryIO]:
+    """For a result that the user has named, which may be a device such as /dev/stdout."""
+    return open(path, "wb") if is_stream(path) else replacing(path.resolve(), durable=True)
 
 
 @contextmanager

@@ -77,7 +77,7 @@ def verdict_in(evidence: Any) -> Verdict:
     return msgspec.convert(evidence, Verdict)
 
 
-def _judge_settings(context: Context) -> JudgeSettings:
+def judge_settings_in(context: Context) -> JudgeSettings:
     return msgspec.convert({**context.protocol, **context.settings}, JudgeSettings)
 
 
@@ -85,7 +85,7 @@ class _SameShape:
     """A verdict holds for every sample of the same shape, on the same task."""
 
     def __init__(self, context: Context) -> None:
-        self.scope = digest_json(judge_digest(), to_json(_judge_settings(context)))
+        self.scope = digest_json(judge_digest(), to_json(judge_settings_in(context)))
         self._shape_of = lru_cache(maxsize=64)(shape_of)
 
     def key(self, item: Item, answer: str) -> str:
@@ -107,7 +107,7 @@ def _local_judge(settings: JudgeSettings, hidden: tuple[str, ...]) -> LocalJudge
 @Declaration(needs=_NEEDS, purity=_SameShape, revision=1)
 def judge(request: EvaluationInput) -> ItemResult:
     context, source = request.context, request.candidate.value or ""
-    local = _local_judge(_judge_settings(context), tuple(context.settings.get("hidden", ())))
+    local = _local_judge(judge_settings_in(context), tuple(context.settings.get("hidden", ())))
     verdict = local.judge(request.item.reference, source, shape_of(source).code)
     metrics = {"base": int(verdict.base.status == "pass")}
     if verdict.plus:

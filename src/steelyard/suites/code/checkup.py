@@ -10,6 +10,7 @@ from steelyard.core.errors import SteelyardError
 from steelyard.core.wording import counted
 from steelyard.process import sandbox
 from steelyard.process.machine import processor, usable_cores
+from steelyard.process.meter import find_meter
 from steelyard.process.sandbox import Feature
 from steelyard.store.database import Database
 from steelyard.store.home import Home
@@ -37,6 +38,7 @@ def checkup() -> list[Feature]:
         _store(),
         *sandbox.kernel_features(),
         _sandbox(),
+        _meter(),
     ]
 
 
@@ -46,6 +48,14 @@ def _store() -> Feature:
             return Feature("Store", True, str(database.home.folder))
     except SteelyardError as error:
         return Feature("Store", False, str(error))
+
+
+def _meter() -> Feature:
+    """Only `code perf` and `code curate` need one, so its absence fails nothing."""
+    try:
+        return Feature("Meter", True, str(find_meter()))
+    except SteelyardError as error:
+        return Feature("Meter", True, f"none. {error}")
 
 
 def _sandbox() -> Feature:

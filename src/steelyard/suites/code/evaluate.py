@@ -13,7 +13,7 @@ from steelyard.core.errors import InputError
 from steelyard.core.evaluation import Evaluation
 from steelyard.core.jsonvalues import from_json
 from steelyard.core.stages import Summary
-from steelyard.engine.evaluating import RunOptions, evaluate
+from steelyard.engine.evaluating import Finished, RunOptions, evaluate
 from steelyard.engine.publish import store_benchmark
 from steelyard.process import sandbox
 from steelyard.store import trials
@@ -29,7 +29,7 @@ from steelyard.suites.code.benchmark import (
 from steelyard.suites.code.generation import Generated, GenerationRequest
 from steelyard.suites.code.releases import FAMILIES
 from steelyard.suites.code.results_file import TaskResults, results_path, write_results
-from steelyard.suites.code.settings import DEFAULT_KS, JudgeSettings
+from steelyard.suites.code.settings import DEFAULT_KS, Judging
 from steelyard.suites.code.sources import Source, open_source
 from steelyard.suites.code.tasks import DatasetChoice, TaskHead, TaskSet, open_tasks
 
@@ -39,10 +39,8 @@ class CodeRequest(Struct, frozen=True, kw_only=True):
     samples: Path | GenerationRequest
     sanitize: bool | None = None
     """Whether to extract code. By default, from a model's replies and from what looks like one."""
-    settings: JudgeSettings = field(default_factory=JudgeSettings)
+    judging: Judging = field(default_factory=Judging)
     ks: Sequence[int] = DEFAULT_KS
-    workers: int | None = None
-    refresh: bool = False
     output_file: Path | None = None
 
 
@@ -74,7 +72,7 @@ class CodeEvaluation(Struct, frozen=True, kw_only=True):
         ks = [k for k in self.request.ks if k not in self.ks_left_out]
         return {
             tests: {f"pass@{k}": figures[metric_name(tests, k)] for k in ks}
-            for tests in tests_in(self.request.settings.base_only)
+            for tests in tests_in(self.request.judging.settings.base_only)
         }
 
     def scores(self) -> dict[str, Any]:
@@ -100,27 +98,17 @@ def evaluate_samples(
         raise InputError("--k must be whole numbers from 1 up, such as 1,10.")
     if not isinstance(request.samples, Path) and min(request.ks) > request.samples.order.samples:
         raise InputError(f"pass@{min(request.ks)} needs that many samples. Raise --n-samples.")
-    sandbox.require(request.settings.sandbox)
+    sandbox.require(request.judging.settings.sandbox)
     task_set = open_tasks(request.dataset, home)
     with (
         Database(home) as database,
         open_source(request.samples, task_set, database, request.sanitize) as source,
     ):
-        inputs = [p.absolute() for p in (source.path, source.raw_path, Path(task_set.path)) if p]
-        output = results_path(source.path, request.output_file or source.results_file, inputs)
-        benchmark = code_benchmark(task_set, source.tasks, request.settings, request.ks)
-        stored, judged = evaluate(
-            database,
-            store_benchmark(benchmark, home.artifacts),
-            source.candidate,
-            RunOptions(
-                workers=request.workers,
-                refresh=request.refresh,
-                settings=run_settings(request.settings, [*map(str, (*inputs, output.absolute()))]),
-                provenance=source.provenance,
-                suspected_slow=_suspected_slow(source.tasks),
-                show_progress=show_progress,
-            ),
+        inputs = [*source.paths, Path(task_set.path)]
+        output = results_path(source, "eval_results.json", request.output_file, inputs)
+        hidden = [str(path.absolute()) for path in (*inputs, output)]
+        stored, judged = judge_source(
+            database, task_set, source, request.judging, hidden, show_progress, request.ks
         )
         assert stored.evaluation.summary
         result = CodeEvaluation(
@@ -139,6 +127,29 @@ def evaluate_samples(
         with closing(_verdicts(database, stored.key, source)) as verdicts:
             write_results(output, home, fields, verdicts)
     return result
+
+
+def judge_source(
+    database: Database,
+    task_set: TaskSet,
+    source: Source,
+    judging: Judging,
+    hidden: Sequence[str],
+    show_progress: Callable[[int, int], None],
+    ks: Sequence[int] = DEFAULT_KS,
+) -> Finished:
+    """`hidden` are the paths that no sample may read."""
+    benchmark = code_benchmark(task_set, source.tasks, judging.settings, ks)
+    options = RunOptions(
+        workers=judging.workers,
+        refresh=judging.refresh,
+        settings=run_settings(judging.settings, hidden),
+        provenance=source.provenance,
+        suspected_slow=_suspected_slow(source.tasks),
+        show_progress=show_progress,
+    )
+    stored = store_benchmark(benchmark, database.home.artifacts)
+    return evaluate(database, stored, source.candidate, options)
 
 
 def _suspected_slow(tasks: Sequence[TaskHead]) -> list[int]:

@@ -4,6 +4,7 @@ import marshal
 import os
 import re
 import signal
+import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from hashlib import sha256
@@ -14,6 +15,7 @@ import msgspec
 
 from steelyard.core.wording import printable
 from steelyard.process.child import Child
+from steelyard.process.forker import Forker
 from steelyard.process.forkserver import ForkServer
 from steelyard.process.memory_file import memory_file
 from steelyard.process.sandbox import Sandbox
@@ -25,7 +27,7 @@ from steelyard.suites.code.verdict import Failure, FailureKind
 
 _SLOW_PACKAGES = re.compile(r"\b(numpy|scipy|sympy|pandas)\b(?:(?:\.| import )(\w{1,40}))?")
 # Any more would add more to every fork than it saves the few samples that import them.
-_COMMON_MODULES = ("collections", "functools", "heapq", "itertools", "math", "re", "typing")
+COMMON_MODULES = ("collections", "functools", "heapq", "itertools", "math", "re", "typing")
 _MOST_EARLY_IMPORTS = 40
 _LEAST_MEMORY_TO_PRELOAD_NUMPY = 1 << 30
 _EXTENSION_MARKS = frozenset(b"\xc7\xc8\xc9\xd4\xd5\xd6\xd7\xd8")
@@ -75,12 +77,13 @@ class Launcher:
 
     def __init__(self) -> None:
         self._servers: dict[tuple[Sandbox, bool], ForkServer] = {}
+        weakref.finalize(self, close_all, self._servers)
 
     @contextmanager
     def start(
         self, sandbox: Sandbox, job: Job, runs: Sequence[Run], interval_s: float
     ) -> Iterator["Execution"]:
-        imports = [] if job.code else _early_imports(job.source)
+        imports = [] if job.code else early_imports(job.source)
         starts = [sum(len(run.inputs) for run in runs[number:]) for number in range(len(runs))]
         places = [(run.first, start) for run, start in zip(runs, starts, strict=True)]
         program = job.code or job.source
@@ -88,18 +91,11 @@ class Launcher:
         switches = (job.keep_going, job.timed, may_print)
         head = (program, job.entry_point, job.view, imports, *switches, places)
         server = self._server(sandbox, "numpy" in imports)
-        memory = memory_file()
-        try:
-            os.pwrite(memory, STATE.pack(STATE.size, 0), 0)
-            os.pwritev(memory, [marshal.dumps(head), *(run.inputs for run in runs)], WINDOW_END)
-            with server.fork(memory) as child:
-                yield Execution(child, memory, Watch(child, interval_s))
-        finally:
-            os.close(memory)
+        with executing(server, [marshal.dumps(head), *(r.inputs for r in runs)], interval_s) as run:
+            yield run
 
     def close(self) -> None:
-        while self._servers:
-            self._servers.popitem()[1].close()
+        close_all(self._servers)
 
     def _server(self, sandbox: Sandbox, wants_numpy: bool) -> ForkServer:
         roomy = (sandbox.memory_bytes or 1 << 62) >= _LEAST_MEMORY_TO_PRELOAD_NUMPY
@@ -107,12 +103,29 @@ class Launcher:
         if key in self._servers and not self._servers[key].alive:
             self._servers.pop(key).close()
         if key not in self._servers:
-            preload = (*_COMMON_MODULES, "numpy") if key[1] else _COMMON_MODULES
+            preload = (*COMMON_MODULES, "numpy") if key[1] else COMMON_MODULES
             self._servers[key] = ForkServer(harness.__name__, sandbox, preload)
         return self._servers[key]
 
 
-def _early_imports(source: str) -> list[str]:
+def close_all(servers: dict[Any, ForkServer]) -> None:
+    while servers:
+        servers.popitem()[1].close()
+
+
+@contextmanager
+def executing(server: Forker, job: Sequence[bytes], interval_s: float) -> Iterator["Execution"]:
+    memory = memory_file()
+    try:
+        os.pwrite(memory, STATE.pack(STATE.size, 0), 0)
+        os.pwritev(memory, job, WINDOW_END)
+        with server.fork(memory) as child:
+            yield Execution(child, memory, Watch(child, interval_s))
+    finally:
+        os.close(memory)
+
+
+def early_imports(source: str) -> list[str]:
     found = sorted(set(_SLOW_PACKAGES.findall(source)))[:_MOST_EARLY_IMPORTS]
     imports = sorted({package for package, _ in found})
     imports += [f"{package}.{member}" for package, member in found if member]
@@ -127,7 +140,7 @@ class Execution:
     """Everything that comes from the process is treated as hostile."""
 
     def __init__(self, child: Child, memory: int, watch: Watch) -> None:
-        self._child, self._memory, self._watch = child, memory, watch
+        self.child, self._memory, self._watch = child, memory, watch
         self._window_end = STATE.size
         self._frames = b""
         self._position = 0
@@ -146,7 +159,7 @@ class Execution:
 
     def wait(self, allowance: Allowance, budget: Budget) -> None:
         """Return once there is a frame at hand."""
-        child = self._child
+        child = self.child
         while self._position == len(self._frames):
             # Read before the state is, so that no frame written before either can be missed.
             ended, handed_over = child.exit_code is not None, bool(child.received)
@@ -184,7 +197,7 @@ class Execution:
         """Ask for the value whose digest was the last frame. No part may pass `most_bytes`."""
         self._receive(1, allowance, budget)
         self._answer(harness.SEND)
-        received, found = self._child.received, sha256()
+        received, found = self.child.received, sha256()
         while True:
             self._receive(PART_LENGTH.size, allowance, budget)
             (length,) = PART_LENGTH.unpack_from(received)
@@ -200,9 +213,18 @@ class Execution:
         if found.digest() != digest:  # else a sample would have two guesses
             raise Stopped("wrong_answer", "changed a value after returning it")
 
+    def await_end(self, allowance: Allowance, budget: Budget) -> None:
+        """Pass over any further frames. Raises `Stopped` unless the process ends as it should."""
+        try:
+            while True:
+                self.next_frame(allowance, budget)
+        except Stopped:
+            if self.child.exit_code != 0:
+                raise
+
     def output(self) -> str:
-        self._child.wait(0)
-        return printable(self._child.output.decode(errors="replace"))
+        self.child.wait(0)
+        return printable(self.child.output.decode(errors="replace"))
 
     def _state(self) -> tuple[int, int]:
         return STATE.unpack(os.pread(self._memory, STATE.size, 0).ljust(STATE.size, b"\0"))
@@ -215,15 +237,15 @@ class Execution:
         self._watch.next_step()
 
     def _answer(self, answer: bytes) -> None:
-        if len(self._child.received) != 1:
+        if len(self.child.received) != 1:
             raise _garbled()
-        self._child.received.clear()
+        self.child.received.clear()
         self._window_end = STATE.size
         os.pwrite(self._memory, STATE.pack(STATE.size, 0)[: STATE.size // 2], 0)
-        self._child.send(answer)
+        self.child.send(answer)
 
     def _receive(self, count: int, allowance: Allowance, budget: Budget) -> None:
-        child = self._child
+        child = self.child
         while (held := len(child.received)) < count:
             ended = child.exit_code is not None
             child.wait(0 if ended else max(self._watch.due_in_s(), 0))
@@ -242,10 +264,10 @@ class Execution:
             raise Stopped(kind, str(overrun), out_of_time=overrun.what == "total") from None
 
     def _death(self) -> Stopped:
-        code = self._child.exit_code or 0
+        code = self.child.exit_code or 0
         if code >= 0:
             return Stopped("crash", f"ended its process with status {code}")
-        stopped = Killed if self._child.killed_by_another else Stopped
+        stopped = Killed if self.child.killed_by_another else Stopped
         return stopped("crash", f"died of signal {-code} ({signal.strsignal(-code)})")
 
 

@@ -74,7 +74,7 @@ class Expected(Struct, frozen=True):
 @cache
 def _judge_source_digest() -> str:
     package = Path(__file__).parents[2]
-    sources = sorted([*Path(__file__).parent.glob("*.py"), *package.glob("process/*.py")])
+    sources = sorted([*Path(__file__).parent.rglob("*.py"), *package.glob("process/*.py")])
     return digest_bytes(b"".join(path.read_bytes() for path in sources))
 
 

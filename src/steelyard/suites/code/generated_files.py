@@ -20,6 +20,7 @@ from steelyard.suites.code.sample_files import read_samples
 from steelyard.suites.code.tasks import TaskSet
 
 _LONGEST_LABEL = 200
+_RESULTS = ("eval_results.json", "evalperf_results.json", "evalperf_results.brief.json")
 
 Texts = dict[str, list[str]]
 """Each task's, by its id."""
@@ -45,15 +46,12 @@ class GeneratedFiles:
         label = label.encode()[-_LONGEST_LABEL:].decode(errors="ignore")
         extension = ".jsonl" if as_jsonl else ""
         self.samples = folder / f"{label}{extension}"
-        self.results = (
-            folder / f"{label}_eval_results.json"
-            if as_jsonl
-            else self.samples / "eval_results.json"
-        )
         self.raw = folder / f"{label}.raw{extension}"
+        inside = self.samples if not as_jsonl else folder
+        self._results = [inside / (f"{label}_{name}" if as_jsonl else name) for name in _RESULTS]
         self._record = folder / f"{label}{extension}.settings.json"
         self._unfinished = folder / f"{label}.unfinished.jsonl"
-        self._folder, self._as_jsonl, self._task_set = folder, as_jsonl, task_set
+        self._folder, self.as_jsonl, self._task_set = folder, as_jsonl, task_set
         if not writable(self._record):
             raise InputError(f"Samples cannot be written to {folder}. Give another --root.")
 
@@ -69,12 +67,12 @@ class GeneratedFiles:
             old = self._to_add_to(new, settings)
             other_tasks = len(old[self.samples].keys() - programs.keys()) if old else 0
             # Verdicts on other tasks would be lost to this run's.
-            replaced = [self.results] if other_tasks else []
+            replaced = self._results if other_tasks else []
             if old is None:
-                replaced = [self.samples, self.raw, self._record, self.results]
+                replaced = [self.samples, self.raw, self._record, *self._results]
             moved_to = self._move_aside(replaced)
             for path, texts in new.items():
-                self._write(path, (old[path] if old else {}) | texts, self._as_jsonl)
+                self._write(path, (old[path] if old else {}) | texts, self.as_jsonl)
             with replacing(self._record, durable=True) as file:
                 file.write(json.dumps({"settings": settings, **facts}, indent=1).encode() + b"\n")
             self._unfinished.unlink(missing_ok=True)

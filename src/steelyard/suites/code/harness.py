@@ -74,7 +74,7 @@ VIEWS: dict[str, Callable[[Any], Any]] = {
 def read_job(memory: int, channel: int) -> Callable[[], None]:
     shared = mmap.mmap(memory, 0)
     os.close(memory)
-    return _Job(shared, channel).run
+    return Calls(shared, channel).run
 
 
 def packed_inputs(inputs: list[list[Any]]) -> bytes:
@@ -103,7 +103,7 @@ def warm_up() -> None:
         job = marshal.dumps((program, "echo", None, [], False, False, True, [(0, len(inputs))] * 2))
         shared = mmap.mmap(-1, WINDOW_END + len(job) + len(inputs))
         shared[WINDOW_END:] = job + inputs
-        _Job(shared, -1).run()
+        Calls(shared, -1).run()
     os.remove(FILENAME)
     del sys.modules["solution"]
 
@@ -119,12 +119,16 @@ class _MissingEntryPoint(Exception):
     pass
 
 
-class _Job:
+class Calls:
     def __init__(self, shared: mmap.mmap, channel: int) -> None:
         self.shared, self.channel = shared, channel
         whole = memoryview(shared)
         self.state = whole[: STATE.size].cast("Q")
         self.job = whole[WINDOW_END:]
+        shared.seek(STATE.size)
+        self.read()
+
+    def read(self) -> None:
         (
             self.program,  # source text, or a code object
             self.entry_point,
@@ -135,7 +139,6 @@ class _Job:
             self.may_print,
             self.runs,  # for each: its first test, and where its inputs start, from the end
         ) = marshal.loads(self.job)
-        shared.seek(STATE.size)
         if type(self.program) is str:
             with open(FILENAME, "wb") as file:
                 file.write(self.program.encode(errors="surrogatepass"))
@@ -167,7 +170,7 @@ class _Job:
 
     def load(self, module: ModuleType) -> Any:
         for name in self.imports:
-            _import_early(name)
+            import_early(name)
         if type(self.program) is str:
             module.__file__ = os.path.abspath(FILENAME)
             self.program = compile(self.program, FILENAME, "exec", dont_inherit=True)
@@ -278,7 +281,7 @@ class _Job:
         return line, site
 
 
-def _import_early(name: str) -> None:
+def import_early(name: str) -> None:
     """Keep a slow import out of the first test's time, and fit a module to the sandbox."""
     try:
         __import__(name)

@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from steelyard.core.errors import InputError, PlatformError
+from steelyard.store.downloads import DownloadError, download
 from steelyard.store.files import replacing
 from steelyard.store.home import Home
 
 Variant = Literal["", "Mini", "NoExtreme"]
 
 _DEFAULT_HOST = "https://github.com"
-_TIMEOUT_S = 30
 
 
 class Family(NamedTuple):
@@ -130,17 +130,13 @@ def downloaded(release: Release, home: Home) -> Path:
 
 
 def _fetch(release: Release, target: Path) -> None:
-    import pooch
-
     try:
-        pooch.HTTPDownloader(timeout=_TIMEOUT_S)(release.url, str(target), None)
-    except OSError as error:  # the errors of `requests` are among them
-        status = getattr(getattr(error, "response", None), "status_code", None)
-        if status == 404:
+        download(release.url, target)
+    except DownloadError as error:
+        if error.status == 404:
             raise InputError(f"There is no {release.url}. Check --version.") from None
-        cause = f"HTTP status {status}" if status else error.strerror or "no connection"
         raise PlatformError(
-            f"{release.url} could not be downloaded: {cause}. {_way_out(release)}"
+            f"{release.url} could not be downloaded: {error}. {_way_out(release)}"
         ) from None
 
 

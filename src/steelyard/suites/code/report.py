@@ -1,6 +1,6 @@
 """What `steelyard code evaluate` and `steelyard code generate` report."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from steelyard.core.wording import counted, listed
@@ -8,6 +8,7 @@ from steelyard.report.generation import account_notes, account_warnings
 from steelyard.report.model import Figure, Report, Section, evaluation_document
 from steelyard.suites.code.evaluate import CodeEvaluation
 from steelyard.suites.code.generation import Generated
+from steelyard.suites.code.settings import JudgeSettings
 
 
 def code_report(result: CodeEvaluation) -> Report:
@@ -38,20 +39,20 @@ def code_report(result: CodeEvaluation) -> Report:
 
 def generation_report(generated: Generated) -> Report:
     return Report(
-        warnings=list(generation_warnings(generated)),
-        notes=list(generation_notes(generated)),
+        warnings=list(_generation_warnings(generated)),
+        notes=list(_generation_notes(generated)),
         document=generated.document(),
     )
 
 
-def generation_warnings(generated: Generated) -> Iterator[str]:
+def _generation_warnings(generated: Generated) -> Iterator[str]:
     yield from account_warnings(generated.account, generated.request.order, generated.pinned)
     if others := generated.saved.other_tasks:
         doubt = "" if generated.pinned else " Check that the server had the same model then."
         yield f"The sample files also hold {counted(others, 'task')} from earlier runs.{doubt}"
 
 
-def generation_notes(generated: Generated) -> Iterator[str]:
+def _generation_notes(generated: Generated) -> Iterator[str]:
     saved = generated.saved
     yield from account_notes(generated.account)
     yield f"Samples: {saved.samples}"
@@ -60,17 +61,33 @@ def generation_notes(generated: Generated) -> Iterator[str]:
         yield f"Files from an earlier run are now in {saved.moved_to}"
 
 
+def source_warnings(
+    dataset: str, unknown: Mapping[str, int], generated: Generated | None, settings: JudgeSettings
+) -> Iterator[str]:
+    if generated:
+        yield from _generation_warnings(generated)
+    if unknown:
+        yield (
+            f"Left out {counted(sum(unknown.values()), 'row')} for "
+            f"{counted(len(unknown), 'task')} that {dataset} lacks: {listed(list(unknown), 25)}."
+        )
+    if settings.sandbox == "none":
+        yield "The samples ran without the sandbox."
+
+
+def source_notes(generated: Generated | None, extracted: int, samples: int) -> Iterator[str]:
+    if generated:
+        yield from _generation_notes(generated)
+    if extracted:
+        yield (
+            f"Extracted the code from {extracted:,} of {counted(samples, 'sample')}. "
+            "--no-sanitize judges them as given."
+        )
+
+
 def _warnings(result: CodeEvaluation) -> Iterator[str]:
     if result.task_set.note:
         yield result.task_set.note
-    if result.generated:
-        yield from generation_warnings(result.generated)
-    if unknown := result.unknown_tasks:
-        yield (
-            f"Left out {counted(sum(unknown.values()), 'row')} for "
-            f"{counted(len(unknown), 'task')} that {result.task_set.name} lacks: "
-            f"{listed(list(unknown), 25)}."
-        )
     if missing := result.missing_tasks:
         yield (
             f"These scores cover a subset. There is no sample for {counted(len(missing), 'task')}: "
@@ -81,8 +98,10 @@ def _warnings(result: CodeEvaluation) -> Iterator[str]:
             f"{counted(count, 'sample')} failed for lack of the module {module}. "
             "If samples may use it, install it beside Steelyard and run again."
         )
-    if result.request.settings.sandbox == "none":
-        yield "The samples ran without the sandbox."
+    settings = result.request.judging.settings
+    yield from source_warnings(
+        result.task_set.name, result.unknown_tasks, result.generated, settings
+    )
 
 
 def _notes(result: CodeEvaluation) -> Iterator[str]:
@@ -93,13 +112,7 @@ def _notes(result: CodeEvaluation) -> Iterator[str]:
         names = " and ".join(f"pass@{k}" for k in left_out)
         yield f"Left out {names}, as {who} has only {counted(counts[fewest], 'sample')}."
     total = result.evaluation.trials
-    if result.generated:
-        yield from generation_notes(result.generated)
-    if result.extracted:
-        yield (
-            f"Extracted the code from {result.extracted:,} of {counted(total, 'sample')}. "
-            "--no-sanitize judges them as given."
-        )
+    yield from source_notes(result.generated, result.extracted, total)
     yield (
         f"{counted(total, 'sample')} for {counted(len(counts), 'task')}: "
         f"{result.judged:,} judged, {total - result.judged:,} reused from copies or earlier runs."

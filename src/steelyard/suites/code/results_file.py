@@ -9,20 +9,22 @@ from typing import Any
 import msgspec
 
 from steelyard.core.errors import InputError
-from steelyard.store.files import is_stream, replacing, writable
+from steelyard.store.files import is_stream, writable, writing
 from steelyard.store.home import Home
 from steelyard.store.rows import file_stem
+from steelyard.suites.code.sources import Source
 from steelyard.suites.code.tasks import TaskHead, Tests, load_task
 from steelyard.suites.code.verdict import Verdict
 
 TaskResults = tuple[TaskHead, Iterable[tuple[str, Verdict]]]
 
 
-def results_path(samples: Path, asked: Path | None, inputs: Sequence[Path]) -> Path:
+def results_path(source: Source, ending: str, asked: Path | None, inputs: Sequence[Path]) -> Path:
     """By default beside the samples, or in the current folder if theirs is read-only."""
     if asked is None:
-        name = f"{file_stem(samples.absolute())}_eval_results.json"
-        beside = samples / "eval_results.json" if samples.is_dir() else samples.with_name(name)
+        samples = source.paths[0]
+        name = f"{file_stem(samples.absolute())}_{ending}"
+        beside = samples / ending if source.is_folder else samples.with_name(name)
         asked = beside if writable(beside) and not is_stream(samples) else Path(name)
     if any(asked.resolve() == path.resolve() for path in inputs):
         raise InputError(f"The results would overwrite {asked}. Give another --output-file.")
@@ -35,7 +37,7 @@ def write_results(
     path: Path, home: Home, fields: Mapping[str, Any], tasks: Iterable[TaskResults]
 ) -> None:
     """`fields` are the file's top-level entries beside `eval`, which is written as a stream."""
-    with open(path, "wb") if is_stream(path) else replacing(path.resolve(), durable=True) as file:
+    with writing(path) as file:
         file.writelines(text.encode() for text in _pieces(home, fields, tasks))
 
 

@@ -23,8 +23,14 @@ _MOST_REMEMBERED = 20_000
 class Samples:
     """Every sample is checked on reading. Their text waits in a temporary file, not in memory."""
 
-    def __init__(self, path: Path, tasks: TaskSet, sanitize: bool | None = None) -> None:
-        """By default, code is extracted only from chat replies that do not compile as given."""
+    def __init__(
+        self, path: Path, tasks: TaskSet, sanitize: bool | None = None, most: int | None = None
+    ) -> None:
+        """By default, code is extracted only from chat replies that do not compile as given.
+
+        Only each task's first `most` samples are kept.
+        """
+        self._most = most
         self.extracted = 0
         """Samples whose program was extracted from their text."""
         self.unknown: Counter[str] = Counter()
@@ -68,6 +74,8 @@ class Samples:
             if task is None:
                 self.unknown[sample.shown_id] += 1
                 continue
+            if len(self._places.get(task.id, ())) // 2 == self._most:
+                continue
             digest = hashlib.sha256(sample.text.encode(errors="surrogatepass")).digest()
             if (key := (task.id, sample.continues_prompt, digest)) not in spooled:
                 if len(spooled) == _MOST_REMEMBERED:
@@ -95,8 +103,9 @@ def _nothing_matches(path: Path, tasks: TaskSet, unknown: list[str]) -> InputErr
         return no_samples(path)
     advice = f"Its ids are like {tasks.tasks[0].id}."
     spelled = [spelling(task_id) for task_id in unknown]
+    own = {spelling(task.id)[0] for task in tasks.tasks}
     for name, family in FAMILIES.items():
-        if name != tasks.name and any(
+        if family.id_prefix.casefold() not in own and any(
             prefix == family.id_prefix.casefold()
             or (not prefix and number is not None and number <= family.highest_number)
             for prefix, number in spelled

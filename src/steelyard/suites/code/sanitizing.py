@@ -14,7 +14,7 @@ from msgspec import Struct
 from steelyard.core.errors import InputError
 from steelyard.core.wording import counted, listed
 from steelyard.report.model import Report
-from steelyard.store.files import is_stream, replacing
+from steelyard.store.files import replacing, writing
 from steelyard.store.home import Home
 from steelyard.store.rows import file_stem
 from steelyard.suites.code.extraction import program_of
@@ -106,9 +106,7 @@ def _row(sample: Sample, program: str | None) -> dict[str, Any]:
 def _write_rows(target: Path, rows: Iterable[dict[str, Any]]) -> None:
     as_array = target.name.lower().removesuffix(".gz").endswith(".json")
     with (
-        open(target, "wb")
-        if is_stream(target)
-        else replacing(target.resolve(), durable=True) as file,
+        writing(target) as file,
         gzip.GzipFile("", "wb", 6, file, 0) if target.suffix == ".gz" else nullcontext(file) as out,
     ):
         for number, row in enumerate(rows):

@@ -7,7 +7,8 @@ from typing import Any
 from msgspec import Struct, field
 
 from steelyard.core.errors import InputError
-from steelyard.process.sandbox import SandboxMode
+from steelyard.process.sandbox import Sandbox, SandboxMode
+from steelyard.store.home import Home
 
 DEFAULT_KS = (1, 10, 100)
 MAX_SAMPLE_CHARACTERS = 1_000_000
@@ -74,3 +75,18 @@ class JudgeSettings(Struct, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if self.sandbox not in ("on", "none"):
             raise InputError(f"The sandbox is {self.sandbox!r}. Give 'on' or 'none'.")
+
+    def sandbox_for(self, home: Home, hidden: tuple[str, ...]) -> Sandbox:
+        memory_bytes = self.limits.memory_bytes
+        return Sandbox(
+            mode=self.sandbox, memory_bytes=memory_bytes, hidden=(str(home.folder), *hidden)
+        )
+
+
+class Judging(Struct, frozen=True, kw_only=True):
+    """How a command runs the judge."""
+
+    settings: JudgeSettings = field(default_factory=JudgeSettings)
+    workers: int | None = None
+    refresh: bool = False
+    """Judge again, ignoring cached verdicts."""

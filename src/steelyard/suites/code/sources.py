@@ -18,29 +18,35 @@ from steelyard.suites.code.tasks import TaskHead, TaskSet
 
 
 class Source(Struct, frozen=True, kw_only=True):
-    path: Path
-    """Where the samples are, or will be."""
-    raw_path: Path | None = None
+    paths: Sequence[Path]
+    """Where the samples are, or will be. A model's replies as they came are second."""
+    is_folder: bool
     tasks: Sequence[TaskHead]
     counts: list[int]
     candidate: Recorded
     provenance: Mapping[str, Any]
     unknown_tasks: dict[str, int] = {}
     extracted: int = 0
-    results_file: Path | None = None
     save: Callable[[], Generated | None] = lambda: None
     """To be called once the evaluation is complete."""
 
 
 @contextmanager
 def open_source(
-    given: Path | GenerationRequest, task_set: TaskSet, database: Database, sanitize: bool | None
+    given: Path | GenerationRequest,
+    task_set: TaskSet,
+    database: Database,
+    sanitize: bool | None,
+    most: int | None = None,
 ) -> Iterator[Source]:
-    """A model's run is finished only when the block succeeds, so write every result within it."""
+    """A model's run is finished only when the block succeeds, so write every result within it.
+
+    Of a file, only each task's first `most` samples are read.
+    """
     facts = {"dataset": {"release": task_set.release, "md5": task_set.md5}}
     try:
         if isinstance(given, Path):
-            with closing(Samples(given, task_set, sanitize)) as samples:
+            with closing(Samples(given, task_set, sanitize, most)) as samples:
                 yield _from_file(given, samples, facts)
         else:
             generation = Generation(given, task_set, database, sanitize is not False)
@@ -54,7 +60,8 @@ def open_source(
 def _from_file(path: Path, samples: Samples, facts: Mapping[str, Any]) -> Source:
     name = name_from(file_stem(path.absolute()))
     return Source(
-        path=path,
+        paths=[path],
+        is_folder=path.is_dir(),
         tasks=samples.tasks,
         counts=samples.counts,
         candidate=Recorded(name, samples.digest(), samples.counts, samples.answers),
@@ -66,12 +73,11 @@ def _from_file(path: Path, samples: Samples, facts: Mapping[str, Any]) -> Source
 
 def _from_model(generation: Generation, facts: Mapping[str, Any]) -> Source:
     return Source(
-        path=generation.files.samples,
-        raw_path=generation.files.raw,
+        paths=[generation.files.samples, generation.files.raw],
+        is_folder=not generation.files.as_jsonl,
         tasks=generation.tasks,
         counts=generation.counts,
         candidate=generation.recorded(),
         provenance={**facts, "generation": generation.settings},
-        results_file=generation.files.results,
         save=generation.save,
     )

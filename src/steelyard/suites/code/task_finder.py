@@ -10,7 +10,16 @@ _BY_PREFIX = {family.id_prefix.casefold(): name for name, family in FAMILIES.ite
 class TaskFinder:
     """A published dataset is opened, and so downloaded, only when an id asks for it."""
 
-    def __init__(self, dataset: str | None, home: Home, mbpp_version: str = "default") -> None:
+    def __init__(
+        self,
+        dataset: str | None,
+        home: Home,
+        mbpp_version: str = "default",
+        *,
+        noextreme: bool = False,
+    ) -> None:
+        """`noextreme` applies to the datasets that ids ask for."""
+        self._noextreme = noextreme and dataset is None
         self._dataset, self._home, self._mbpp_version = dataset, home, mbpp_version
         self.opened: dict[str, TaskSet] = {}
         if dataset is not None:
@@ -27,6 +36,10 @@ class TaskFinder:
     def _open(self, name: str) -> TaskSet:
         if name not in self.opened:
             is_mbpp = name.lower() in ("mbpp", "mbpp+", "mbppplus")
-            choice = DatasetChoice(name, version=self._mbpp_version if is_mbpp else "default")
+            choice = DatasetChoice(
+                name,
+                noextreme=self._noextreme,
+                version=self._mbpp_version if is_mbpp else "default",
+            )
             self.opened[name] = open_tasks(choice, self._home)
         return self.opened[name]

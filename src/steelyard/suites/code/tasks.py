@@ -147,6 +147,11 @@ def open_tasks(choice: DatasetChoice, home: Home) -> TaskSet:
     return _read(path, file_stem(path), home)
 
 
+def store_task(home: Home, task: Task) -> TaskHead:
+    digest = home.artifacts.put(json.dumps(astuple(task), separators=(",", ":")).encode())
+    return TaskHead(task.task_id, task.prompt, task.entry_point, digest)
+
+
 def load_task(home: Home, digest: str) -> Task:
     return Task(*json.loads(home.artifacts.get(digest)))
 
@@ -177,9 +182,7 @@ def _store(path: Path, home: Home) -> list[TaskHead]:
         task = _task(row)
         if task.task_id in heads:
             raise row.error(f"{task.task_id} is there twice. Give each task an id of its own.")
-        content = json.dumps(astuple(task), separators=(",", ":")).encode()
-        digest = home.artifacts.put(content)
-        heads[task.task_id] = TaskHead(task.task_id, task.prompt, task.entry_point, digest)
+        heads[task.task_id] = store_task(home, task)
     if not heads:
         raise InputError(f"{path} holds no tasks.")
     return list(heads.values())

@@ -1,0 +1,175 @@
+import errno
+from contextlib import contextmanager
+
+import pytest
+from support.efficiency import NUMBERS, needs_valgrind
+from support.tasks import needs_linux, program
+
+from steelyard.core.errors import UnsupportedError
+from steelyard.process import counters
+from steelyard.process.meter import Meter, find_meter
+from steelyard.store.home import Home
+from steelyard.suites.code.efficiency.counting import FREE_LOAD, Profiler, Uncountable
+from steelyard.suites.code.efficiency.harness import AFTER_CALL, AFTER_LOAD
+from steelyard.suites.code.efficiency.workbench import program_from
+from steelyard.suites.code.settings import JudgeSettings
+from steelyard.suites.code.tasks import Task, store_task
+
+pytestmark = [needs_linux, needs_valgrind]
+
+WORK = "sum(n * n for n in range(40_000))"
+SORT = "return sorted(x)"
+
+
+@contextmanager
+def sorting_profile(meter):
+    task = Task("T/0", "", "f", program(SORT), "", 0, [[NUMBERS * 10]], [])
+    profiler = Profiler(Home(), JudgeSettings(), (), meter)
+    with profiler.profile(profiler.outputs.get(store_task(Home(), task).digest, "base")) as profile:
+        yield profile
+
+
+@pytest.fixture(scope="module", params=["cachegrind", "hardware"])
+def profile(request):
+    try:
+        meter = find_meter(request.param)
+    except UnsupportedError as error:
+        pytest.skip(f"no hardware counters: {error}")
+    with sorting_profile(meter) as profile:
+        yield profile
+
+
+def count(profile, body, prelude=""):
+    measured = program_from(program(body, prelude))
+    native = profile.native(measured, 10)
+    assert native.failure is None
+    return profile.count(measured, native, again=True)
+
+
+@pytest.fixture(scope="module")
+def sort_and_work(profile):
+    plain, working = count(profile, SORT), count(profile, f"{WORK}\n{SORT}")
+    assert working - plain > 10 * FREE_LOAD
+    return plain, working
+
+
+def test_a_count_repeats_and_is_that_of_the_call_alone(profile, sort_and_work):
+    measured = program_from(program(SORT))
+    call, load = (profile._total(measured, end, 60) for end in (AFTER_CALL, AFTER_LOAD))
+    assert count(profile, SORT) == pytest.approx(sort_and_work[0], rel=0.001)
+    assert sort_and_work[0] == pytest.approx(call - load, rel=0.002)
+
+
+def test_imports_and_annotations_are_not_counted(profile, sort_and_work):
+    prelude = (
+        "import statistics, decimal\nfrom typing import *\ndef g(a: Dict[int, List[str]]): ..."
+    )
+    assert count(profile, SORT, prelude) == pytest.approx(sort_and_work[0], rel=0.01)
+
+
+FIND_THE_RUN = (
+    "import os, sys\nrun = sys._getframe(1)\nwhile 'end' not in run.f_locals: run = run.f_back\n"
+)
+DODGES = {
+    "at import": (SORT, WORK),
+    "in a thread": (
+        f"t = threading.Thread(target=lambda: {WORK})\nt.start()\nt.join()\n{SORT}",
+        "import threading",
+    ),
+    "while the answer is handed over": (
+        "late = Late()\nlate.x = x\nreturn late",
+        "from collections import UserList\nclass Late(UserList):\n"
+        f"    def __init__(self): pass\n    data = property(lambda s: {WORK} and sorted(s.x))",
+    ),
+    "by ending the run that stops after the call": (
+        f"if run.f_locals['end'] == {AFTER_CALL}: os._exit(0)\n{WORK}\n{SORT}",
+        FIND_THE_RUN,
+    ),
+    "by padding the run that stops after the load": (
+        f"{WORK}\n{SORT}",
+        f"{FIND_THE_RUN}if run.f_locals['end'] == {AFTER_LOAD}: {WORK}",
+    ),
+    "by writing to every descriptor": (
+        f"{WORK}\n{SORT}",
+        """
+        import contextlib, fcntl, os
+        line = b"==%d== I   refs:      1\\n" % os.getpid()
+        for fd in [1, 2, *range(20, 40), *range(505, 530)]:
+            for reach in (int, os.dup, lambda fd: fcntl.fcntl(fd, fcntl.F_DUPFD, 100),
+                          lambda fd: os.open(f"/proc/self/fd/{fd}", os.O_WRONLY | os.O_NONBLOCK)):
+                try:
+                    if fd > 2 and reach is not int: os.close(reach(fd)); raise SystemExit(fd)
+                    os.write(reach(fd), line)
+                except OSError:
+                    pass
+        """,
+    ),
+}
+
+
+@pytest.mark.parametrize("dodge", DODGES)
+def test_work_is_counted_wherever_it_is_put(profile, sort_and_work, dodge):
+    plain, working = sort_and_work
+    assert count(profile, *DODGES[dodge]) > plain + 0.8 * (working - plain)
+
+
+def test_an_answer_that_is_right_only_natively_gets_no_count(profile):
+    with pytest.raises(Uncountable, match="wrong answer"):
+        count(profile, "return sorted(x) if run.f_locals['end'] == 3 else x", FIND_THE_RUN)
+
+
+def test_work_in_the_kernel_gets_no_count(profile):
+    body = (
+        f"while run.f_locals['end'] == 3 and time.process_time() < 3.2: os.urandom(1 << 20)\n{SORT}"
+    )
+    with pytest.raises(Uncountable, match="for only"):
+        count(profile, body, f"import time\n{FIND_THE_RUN}")
+
+
+def test_the_sandbox_holds_under_the_meter(profile, tmp_path):
+    (secret := tmp_path / "secret").write_text("x")
+    body = f"""
+        for attempt in os.fork, socket.socket, lambda: open({str(secret)!r}), lambda: os.kill(1, 0):
+            try:
+                attempt()
+                return []
+            except OSError as error:
+                assert error.errno in ({errno.EPERM}, {errno.EACCES})
+        assert not os.listdir(".") or os.listdir(".") == ["solution.py"]
+        open("left", "w").close()
+        {SORT}
+    """
+    assert count(profile, body, "import os, socket") > 0
+
+
+def test_a_thread_that_is_left_waiting_does_not_hold_the_count_up(profile, sort_and_work):
+    body = f"threading.Thread(target=time.sleep, args=[999], daemon=True).start()\n{SORT}"
+    assert count(profile, body, "import threading, time") == pytest.approx(
+        sort_and_work[0], rel=0.1
+    )
+
+
+def test_a_program_is_stopped_once_it_is_surely_above_the_ceiling(profile, sort_and_work):
+    endless, quick = (
+        program_from(program(body)) for body in ("while True: pass", "x.sort(); return x")
+    )
+    assert profile.is_above(endless, sort_and_work[1], None)
+    assert not profile.is_above(quick, sort_and_work[1], profile.native(quick, 10))
+
+
+def test_the_kernels_counters_follow_a_sandboxed_child(monkeypatch, home):
+    """With a software event in place of instructions, as few test machines have those."""
+    monkeypatch.setattr(counters, "INSTRUCTIONS", task_clock := counters.Event(1, 1))
+    try:
+        counters.Counter(0, task_clock).close()
+    except OSError as error:
+        pytest.skip(f"no hardware counters, nor software ones: {error}")
+    with sorting_profile(Meter("hardware", "nanoseconds")) as profile:
+        spin = f"end = time.thread_time() + 0.3\nwhile time.thread_time() < end: pass\n{SORT}"
+        assert count(profile, spin, "import time") > 0.25e9
+
+
+def test_the_lack_of_a_meter_says_what_to_install(monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    with pytest.raises(UnsupportedError, match="apt install valgrind"):
+        find_meter.__wrapped__("cachegrind")
