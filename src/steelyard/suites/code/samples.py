@@ -105,8 +105,8 @@ def _nothing_matches(path: Path, tasks: TaskSet, unknown: list[str]) -> InputErr
     spelled = [spelling(task_id) for task_id in unknown]
     own = {spelling(task.id)[0] for task in tasks.tasks}
     for name, family in FAMILIES.items():
-        if family.id_prefix.casefold() not in own and any(
-            prefix == family.id_prefix.casefold()
+        if name != tasks.name and any(
+            (prefix == family.id_prefix.casefold() and prefix not in own)
             or (not prefix and number is not None and number <= family.highest_number)
             for prefix, number in spelled
         ):
