@@ -108,6 +108,10 @@ class ExpectedOutputs:
             )
         return expected
 
+    def trial(self, task: Task, limit_s: float) -> Expected:
+        """For the base tests of a task that is not stored. Raises `Stopped` if it fails them."""
+        return self._record(task, "base", _Recording(self._home, limit_s))
+
     def parts(self, expected: Expected, test: int) -> Iterator[bytes]:
         """A test's expected value, as `values.encode_parts` gives it."""
         code, content = control_frame(expected.frame(test))
@@ -120,6 +124,20 @@ class ExpectedOutputs:
         return all(part in self._home.cache for part in {p for value in large for p in value.parts})
 
     def _compute(self, task: Task, tests: Tests) -> bytes:
+        recording = _Recording(self._home, self._limit_s)
+        try:
+            return msgspec.msgpack.encode(self._record(task, tests, recording))
+        except Killed as stop:
+            raise PlatformError(f"The reference solution of {task.task_id} {stop}.") from None
+        except Stopped as stop:
+            test = len(recording.frames)
+            where = f"on {tests}_input[{test}]" if recording.loaded else "to load"
+            raise InputError(
+                f"The reference solution of {task.task_id} failed {where}: {stop}. "
+                "Fix the task, or leave out its samples."
+            ) from None
+
+    def _record(self, task: Task, tests: Tests, recording: "_Recording") -> Expected:
         try:
             inputs = restored(task.task_id, task.inputs(tests))
         except (TypeError, ValueError, AttributeError) as error:
@@ -130,30 +148,17 @@ class ExpectedOutputs:
         view = oracle_for(task.task_id, task.entry_point).reference_view
         job = Job(task.prompt + task.canonical_solution, None, task.entry_point, view, timed=True)
         run = Run(harness.packed_inputs(inputs))
-        recording = _Recording(self._home, self._limit_s)
         with self._launcher.start(self._sandbox, job, [run], _INTERVAL_S) as execution:
-            try:
-                recording.read(execution, len(inputs))
-            except Killed as stop:
-                raise PlatformError(f"The reference solution of {task.task_id} {stop}.") from None
-            except Stopped as stop:
-                test = len(recording.frames)
-                where = f"on {tests}_input[{test}]" if recording.loaded else "to load"
-                raise InputError(
-                    f"The reference solution of {task.task_id} failed {where}: {stop}. "
-                    "Fix the task, or leave out its samples."
-                ) from None
-        return msgspec.msgpack.encode(
-            Expected(
-                task.task_id,
-                task.entry_point,
-                task.atol,
-                run.inputs,
-                b"".join(recording.frames),
-                [0, *accumulate(map(len, recording.frames))],
-                recording.times_s,
-                recording.large,
-            )
+            recording.read(execution, len(inputs))
+        return Expected(
+            task.task_id,
+            task.entry_point,
+            task.atol,
+            run.inputs,
+            b"".join(recording.frames),
+            [0, *accumulate(map(len, recording.frames))],
+            recording.times_s,
+            recording.large,
         )
 
 

@@ -1,0 +1,1 @@
+"""Differential Performance Evaluation: builds a dataset that `code perf` scores against."""

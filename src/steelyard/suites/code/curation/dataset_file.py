@@ -1,0 +1,63 @@
+"""Writes a dataset in EvalPerf's format."""
+
+import gzip
+import json
+from collections.abc import Iterable, Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from steelyard.core.errors import InputError
+from steelyard.store.files import writable, writing
+from steelyard.suites.code.curation.selection import Reference
+from steelyard.suites.code.tasks import TaskHead
+
+
+def dataset_row(
+    task: TaskHead, arguments: bytes, references: Sequence[Reference]
+) -> dict[str, Any]:
+    return {
+        "task_id": task.id,
+        "entry_point": task.entry_point,
+        "pe_input": f"[{arguments.decode()}]",
+        "reference": [each.source for each in references],
+        "scores": [each.score for each in references],
+    }
+
+
+def check_output(path: Path, inputs: Iterable[Path]) -> None:
+    if any(path.resolve() == each.resolve() for each in inputs):
+        raise InputError(f"The dataset would overwrite {path}. Give another --output-file.")
+    if not writable(path):
+        raise InputError(f"The dataset cannot be written to {path}. Give another --output-file.")
+    if _is_parquet(path) and not find_spec("pyarrow"):
+        raise InputError(
+            f"Writing {path} needs pyarrow. Install Steelyard's extra: pip install '.[parquet]'"
+        )
+
+
+def write_dataset(path: Path, rows: Iterable[dict[str, Any]]) -> None:
+    """Memory holds one row at a time."""
+    with writing(path) as file:
+        if _is_parquet(path):
+            _write_parquet(file, rows)
+            return
+        lines = (f"{json.dumps(row)}\n".encode() for row in rows)
+        packed = path.suffix.lower() == ".gz"
+        file.writelines(gzip.compress(line, mtime=0) if packed else line for line in lines)
+
+
+def _is_parquet(path: Path) -> bool:
+    return path.suffix.lower() in (".parquet", ".pq")
+
+
+def _write_parquet(file: BinaryIO, rows: Iterable[dict[str, Any]]) -> None:
+    import pyarrow
+    from pyarrow import parquet
+
+    columns = dict.fromkeys(("task_id", "entry_point", "pe_input"), pyarrow.string())
+    lists = {"reference": pyarrow.string(), "scores": pyarrow.float64()}
+    schema = pyarrow.schema(columns | {name: pyarrow.list_(kind) for name, kind in lists.items()})
+    with parquet.ParquetWriter(file, schema) as writer:
+        for row in rows:
+            writer.write_table(pyarrow.Table.from_pylist([row], schema))
