@@ -6,6 +6,8 @@ import warnings
 from steelyard.core.errors import InputError
 from steelyard.suites.code.tasks import Task
 
+_DEFINITIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.Assign)
+
 # While the contract runs, the entry point's name means the reference, which it may call.
 _CHECKER = """
 _the_reference = {name}
@@ -31,10 +33,10 @@ def contract_program(task: Task) -> str:
     statements = _statements(task)
     definition = "def _the_contract(*arguments): pass"
     if statements:
-        parameters = _parameters(task, _parsed(task, "reference solution", reference))
+        parameters, opening = _head(task, _parsed(task, "reference solution", reference))
         function = ast.parse(definition).body[0]
         assert isinstance(function, ast.FunctionDef)
-        function.args, function.body = parameters, statements
+        function.args, function.body = parameters, opening + statements
         definition = ast.unparse(function)
     return f"{reference}\n\n{definition}\n{_CHECKER.format(name=task.entry_point)}"
 
@@ -66,14 +68,16 @@ def _parsed(task: Task, part: str, source: str, added_lines: int = 0) -> ast.Mod
         ) from None
 
 
-def _parameters(task: Task, reference: ast.Module) -> ast.arguments:
+def _head(task: Task, reference: ast.Module) -> tuple[ast.arguments, list[ast.stmt]]:
+    """The entry point's parameters, and what the prompt defines inside its body."""
+    prompt_lines = len(task.prompt.splitlines())
     for statement in reversed(reference.body):
         match statement:
-            case (
-                ast.FunctionDef(name=name, args=parameters)
-                | ast.Assign(targets=[ast.Name(id=name)], value=ast.Lambda(args=parameters))
-            ) if name == task.entry_point:
-                return parameters
+            case ast.FunctionDef(name=task.entry_point, args=parameters, body=body):
+                given = (each for each in body if each.lineno <= prompt_lines)
+                return parameters, [each for each in given if isinstance(each, _DEFINITIONS)]
+            case ast.Assign(targets=[ast.Name(id=task.entry_point)], value=ast.Lambda(parameters)):
+                return parameters, []
     raise InputError(
         f"The reference solution of {task.task_id} has no top-level `def {task.entry_point}`, "
         "so its contract has no parameters to check. Define it with `def`."

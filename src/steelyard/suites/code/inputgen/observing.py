@@ -1,0 +1,90 @@
+"""Runs a task's contract and reference on inputs, in the sandbox, and says what each did."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+from importlib.resources import files
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from steelyard.core.errors import InputError
+from steelyard.process.sandbox import Sandbox
+from steelyard.suites.code.arguments import restored
+from steelyard.suites.code.calls import Called, call_each
+from steelyard.suites.code.contracts import contract_program
+from steelyard.suites.code.execution import Launcher
+from steelyard.suites.code.oracles import oracle_for
+from steelyard.suites.code.tasks import Task
+
+# For the work that steps do not count, such as one enormous power.
+_LIMIT_S = 0.5
+_STEPS_IN_THE_LIMIT = 500_000
+
+
+class Observation(Struct, frozen=True, array_like=True):
+    outcome: Literal["returned", "failed", "slow", "large"]
+    steps: int
+    detail: str = ""
+    """The error, or the sort of value that was returned."""
+    branches: tuple[int, ...] = ()
+    """Each step from one line to another that was taken."""
+    digest: bytes = b""
+    """Of the value."""
+
+    @property
+    def returned(self) -> bool:
+        return self.outcome == "returned"
+
+
+class Observer:
+    """Inputs are argument lists as JSON text, so no two share a value that a call could change."""
+
+    def __init__(self, launcher: Launcher, sandbox: Sandbox, task: Task) -> None:
+        self._launcher, self._sandbox, self._task = launcher, sandbox, task
+
+    def contract(self, inputs: Sequence[str], most_steps: int) -> list[Observation]:
+        return self._observe(contract_program(self._task), None, inputs, most_steps)
+
+    def reference(self, inputs: Sequence[str], most_steps: int) -> list[Observation]:
+        task = self._task
+        view = oracle_for(task.task_id, task.entry_point).reference_view
+        return self._observe(task.prompt + task.canonical_solution, view, inputs, most_steps)
+
+    def _observe(
+        self, source: str, view: str | None, inputs: Sequence[str], most_steps: int
+    ) -> list[Observation]:
+        settings = source, self._task.entry_point, view, most_steps
+        program = f"{_tracer_source()}\nobserve = traced{settings!r}\n"
+        typed: dict[int, list[Any]] = {}
+        for position, text in enumerate(inputs):
+            with suppress(TypeError, ValueError, AttributeError, OverflowError):
+                (typed[position],) = restored(self._task.task_id, [json.loads(text)])
+        calls = call_each(
+            self._launcher, self._sandbox, program, "observe", list(typed.values()), _LIMIT_S
+        )
+        found = dict(zip(typed, map(self._observation, calls), strict=True))
+        untyped = Observation("failed", 0, "the arguments lack the types of that MBPP+ task")
+        return [found.get(position, untyped) for position in range(len(inputs))]
+
+    def _observation(self, called: Called) -> Observation:
+        if (failure := called.failure) is None:
+            return msgspec.convert(called.value, Observation)
+        if failure.test is None:
+            raise InputError(
+                f"The reference solution of {self._task.task_id} failed to load: "
+                f"{failure.message}. Fix the task."
+            )
+        outcome: Any = "slow" if failure.kind == "time" else "failed"
+        return Observation(outcome, _STEPS_IN_THE_LIMIT, failure.message)
+
+
+def as_text(arguments: list[Any]) -> str:
+    return json.dumps(arguments, separators=(",", ":"))
+
+
+@cache
+def _tracer_source() -> str:
+    return files(__package__).joinpath("tracer.py").read_text()
