@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from steelyard.cli import code_perf, code_samples
+from steelyard.cli import code_curate, code_inputgen, code_perf, code_samples
 from steelyard.cli.code_options import (
     ASKING,
     Group,
@@ -106,6 +106,8 @@ def generate(
 app.command()(code_samples.sanitize)
 app.command()(code_samples.syncheck)
 app.command()(code_perf.perf)
+app.command()(code_curate.curate)
+app.command()(code_inputgen.inputgen)
 
 
 def _ks(given: list[str]) -> list[int]:
