@@ -76,9 +76,9 @@ def perf(
     n_samples, temperature = order.keywords["n_samples"], order.keywords["temperature"]
     if not isinstance(given, Path):
         n_samples, temperature = given.order.samples, given.order.sampling.temperature
-    if (n_samples := _USUAL_SAMPLES if n_samples is None else n_samples) < 1:
-        raise InputError(f"--n-samples is {n_samples}. Give 1 or more.")
-    most = min(2 * min_correct if max_profile is None else max_profile, n_samples)
+    if (n_samples := _USUAL_SAMPLES if n_samples is None else n_samples) < min_correct:
+        raise InputError(f"--n-samples is {n_samples}, which is less than --min-correct.")
+    most = 2 * min_correct if max_profile is None else max_profile
     request = PerfRequest(
         dataset=dataset,
         tasks=tasks,

@@ -26,6 +26,7 @@ _OPTIONS = (
     "--read-inline-info=no",
     "--fair-sched=try",
     "--vgdb=no",
+    f"--main-stacksize={1 << 30}",  # a program cannot raise it later, as it could natively
     # Unused, but made all the same. At the real size it would slow every fork.
     *(f"--{cache}=32768,2,64" for cache in ("I1", "D1", "LL")),
 )

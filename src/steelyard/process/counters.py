@@ -66,7 +66,7 @@ class Counter:
 
 
 def _configs(event: Event) -> list[int]:
-    """A hybrid Intel processor has a counter for each kind of core, and a process may use both."""
-    kinds = sorted(_KINDS_OF_CORE.glob("cpu_*/type")) if event.type == INSTRUCTIONS.type else []
-    hybrid = [int(path.read_text()) << 32 | event.config for path in kinds]
+    """A hybrid processor has a counter for each kind of core, and a process may use them all."""
+    kinds = sorted(_KINDS_OF_CORE.glob("*/cpus")) if event.type == INSTRUCTIONS.type else []
+    hybrid = [int(path.with_name("type").read_text()) << 32 | event.config for path in kinds]
     return hybrid if len(hybrid) > 1 else [event.config]

@@ -1,6 +1,7 @@
 """Takes sandboxed children from a running fork server, one at a time."""
 
 import os
+import select
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -26,7 +27,11 @@ class Forker:
     def alive(self) -> bool:
         return self._waiting_child is not None
 
-    def await_first_child(self) -> bool:
+    def await_first_child(self, timeout_s: float | None = None) -> bool:
+        poller = select.poll()
+        poller.register(self._control, select.POLLIN)
+        if not poller.poll(timeout_s and timeout_s * 1000):
+            return False
         first = next_reply(self._control)
         self._waiting_child = first and first.next_child
         return first is not None

@@ -56,6 +56,10 @@ _INHERITED = ("LD_LIBRARY_PATH", "PYTHONHOME", "OPENBLAS_CORETYPE", "OPENBLAS_L2
 _ADDR_NO_RANDOMIZE = 0x0040000
 
 
+class NotPrepared(Exception):
+    """A branch did not get as far as its first child."""
+
+
 class ForkServer(Forker):
     """A clean interpreter that forks a fresh, sandboxed process for each job.
 
@@ -113,14 +117,14 @@ class ForkServer(Forker):
         return super().alive and self._process.poll() is None
 
     @contextmanager
-    def branch(self, memory: int) -> Iterator[Forker]:
+    def branch(self, memory: int, timeout_s: float) -> Iterator[Forker]:
         """A server that has prepared itself from the file `memory`. On leaving, it is gone."""
         with self.fork(memory, as_branch=True) as process:
             branch = Forker(process.channel, self._scratch, self._confined, self._count)
-            if not branch.await_first_child():
+            if not branch.await_first_child(timeout_s):
                 process.wait(0)
                 cause = process.output.decode(errors="replace").strip().rpartition("\n")[2]
-                raise PlatformError(f"A fork server could not load its data: {cause or 'killed'}.")
+                raise NotPrepared(cause or "it died, or took too long")
             yield branch
 
     def close(self) -> None:

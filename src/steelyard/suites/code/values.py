@@ -50,6 +50,9 @@ _WRAPPERS: dict[type, Callable[[Any], Any]] = {
     UserString: lambda value: str(value.data),
 }
 
+_NUMPY_SCALARS: dict[type, Callable[[Any], Any]] = {}
+"""Those that have been met, with their plain type. A long list of them is common."""
+
 
 class NotPlain(Exception):
     """The value holds something that has no meaning outside its process."""
@@ -73,11 +76,22 @@ def plain(value: Any) -> Any:
     return value
 
 
+def _is_numpy_scalar(kind: type) -> bool:
+    numpy = sys.modules.get("numpy")
+    if not numpy or kind.__module__ != "numpy" or kind is numpy.timedelta64:
+        return False
+    return issubclass(kind, numpy.number | numpy.bool_)
+
+
 def _packable(value: Any) -> Any:
     if type(value) is tuple:
         return [_TUPLE_TAG, *value]
+    if convert := _NUMPY_SCALARS.get(given := type(value)):
+        return convert(value)
     value = plain(value)
     kind = type(value)
+    if kind in (bool, int, float) and _is_numpy_scalar(given):
+        _NUMPY_SCALARS[given] = kind
     if kind is int and not -(1 << 63) <= value < 1 << 64:
         return ExtType(_BIG_INT, value.to_bytes(value.bit_length() // 8 + 1, signed=True))
     if kind in (bool, int, float, str, bytes, list, dict):

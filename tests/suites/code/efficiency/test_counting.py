@@ -1,4 +1,5 @@
 import errno
+import sys
 from contextlib import contextmanager
 
 import pytest
@@ -17,13 +18,15 @@ from steelyard.suites.code.tasks import Task, store_task
 
 pytestmark = [needs_linux, needs_valgrind]
 
-WORK = "sum(n * n for n in range(40_000))"
+WORK = "sum(n * n for n in range(600_000))"
+# Later versions stop recursion through C before the stack does.
+DEEP = 50_000 if sys.version_info < (3, 12) else 100
 SORT = "return sorted(x)"
 
 
 @contextmanager
 def sorting_profile(meter):
-    task = Task("T/0", "", "f", program(SORT), "", 0, [[NUMBERS * 10]], [])
+    task = Task("T/0", "", "f", program(SORT), "", 0, [[NUMBERS * 4]], [])
     profiler = Profiler(Home(), JudgeSettings(), (), meter)
     with profiler.profile(profiler.outputs.get(store_task(Home(), task).digest, "base")) as profile:
         yield profile
@@ -65,6 +68,37 @@ def test_imports_and_annotations_are_not_counted(profile, sort_and_work):
         "import statistics, decimal\nfrom typing import *\ndef g(a: Dict[int, List[str]]): ..."
     )
     assert count(profile, SORT, prelude) == pytest.approx(sort_and_work[0], rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("body", "prelude"),
+    [
+        (f"from xml import dom\n{SORT}", ""),
+        (SORT, "from concurrent.futures import ThreadPoolExecutor"),
+        (SORT, "if __name__ == '__main__':\n    import unittest.__main__"),
+    ],
+)
+def test_only_what_is_really_imported_is_imported_beforehand(profile, sort_and_work, body, prelude):
+    assert count(profile, body, prelude) == pytest.approx(sort_and_work[0], rel=0.01)
+
+
+def test_converting_numpy_scalars_is_not_charged(profile):
+    body = (
+        "a = numpy.sort(x)\nkept.extend([numpy.unique([1]), a.tolist(), list(a)])\nreturn kept[{}]"
+    )
+    plain, scalars = (count(profile, body.format(n), "import numpy\nkept = []") for n in (1, 2))
+    assert scalars == pytest.approx(plain, rel=0.01)
+    assert plain < 15_000_000
+
+
+def test_a_program_may_raise_its_stack_limit(profile):
+    prelude = """
+        import functools, resource, sys
+        resource.setrlimit(resource.RLIMIT_STACK, (256 << 20, resource.getrlimit(3)[1]))
+        sys.setrecursionlimit(10**6)
+        down = functools.cache(lambda n: n and sum(map(down, [n - 1])))
+    """
+    assert count(profile, f"down({DEEP})\n{SORT}", prelude) > 0
 
 
 FIND_THE_RUN = (

@@ -30,7 +30,8 @@ from steelyard.suites.code.benchmark import judge_settings_in
 from steelyard.suites.code.efficiency.counting import Profiler
 from steelyard.suites.code.efficiency.dataset import HeavyTask
 from steelyard.suites.code.efficiency.dps import scores_at
-from steelyard.suites.code.efficiency.scoring import Placed, Unscorable, placing
+from steelyard.suites.code.efficiency.scoring import Placed, placing
+from steelyard.suites.code.efficiency.workbench import Unscorable
 from steelyard.suites.code.settings import JudgeSettings
 from steelyard.suites.code.tasks import TaskHead
 
@@ -51,8 +52,8 @@ class Rule(Struct, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if not 1 <= self.min_correct <= self.max_profile:
             raise InputError(
-                f"--min-correct is {self.min_correct}, but at most {self.max_profile} samples are "
-                "profiled. Give 1 or more, and no more than --max-profile and --n-samples."
+                f"--min-correct is {self.min_correct}, and --max-profile {self.max_profile}. "
+                "Give 1 or more, and no more than --max-profile."
             )
         if not 0 < self.time_limit_s < 1e6:
             raise InputError(f"--time-limit is {self.time_limit_s}. Give seconds, above 0.")

@@ -28,7 +28,7 @@ from steelyard.suites.code.settings import JudgeSettings
 
 FREE_LOAD = 1_000_000
 
-_FREE_HAND_OVER = 50_000
+_FREE_HAND_OVER, _FREE_CONVERSIONS = 50_000, 10
 _LEAST_TO_INFER = 500_000
 _FIRST_RATE = 5e8
 _BACKSTOP_FACTOR, _BACKSTOP_S = 12, 60.0
@@ -100,7 +100,7 @@ class Profile:
         """Of a program that was right natively. Raises `Uncountable` if it is not so now."""
         if not again and (instructions := self.cached(program)) is not None:
             return instructions
-        limit_s = self._backstop_s(native)
+        program, limit_s = program.as_seen_in(native), self._backstop_s(native)
         return self._counted(program, native, self._run(program, AFTER_ANSWER, limit_s), limit_s)
 
     def count_unchecked(self, program: Program, native: Run) -> int:
@@ -113,7 +113,8 @@ class Profile:
         """Runs it no longer than it takes to be sure. False if it finishes, or nothing is sure."""
         if (known := self._known(program)) and (known.is_whole or known.instructions >= ceiling):
             return not known.is_whole
-        free = FREE_LOAD + self._free_hand_over(program, same_bytes=False)
+        program = program.as_seen_in(native)
+        free = FREE_LOAD + self._free_hand_over(same_bytes=False)
         for _ in range(2):
             limit_s = 0.2 + 1.3 * (ceiling + free) / self._rate
             run = self._run(program, AFTER_ANSWER, limit_s)
@@ -140,18 +141,15 @@ class Profile:
             or "collections" in program.source
             or call < _LEAST_TO_INFER + self._hand_over / 10
         ):
-            free = self._free_hand_over(program, same_bytes=answered.same_bytes)
+            free = self._free_hand_over(same_bytes=answered.same_bytes)
             call = max(self._total(program, AFTER_CALL, limit_s), whole - free) - load
         instructions = max(call + max(load - FREE_LOAD, 0), 1)
         self._keep(program, _Known(instructions, is_whole=True))
         return instructions
 
-    def _free_hand_over(self, program: Program, *, same_bytes: bool) -> int:
-        """An answer in other bytes is encoded twice. A program that cannot reach the harness, and
-        so cannot end early on purpose, may also need converting, as a Counter does.
-        """
-        times = (1 if same_bytes else 2) * (3 if program.self_contained else 1.05)
-        return round(times * self._hand_over) + _FREE_HAND_OVER
+    def _free_hand_over(self, *, same_bytes: bool) -> int:
+        """An answer may need converting, as a Counter does. One in other bytes is encoded twice."""
+        return (1 if same_bytes else 2) * _FREE_CONVERSIONS * self._hand_over + _FREE_HAND_OVER
 
     @cached_property
     def _hand_over(self) -> int:

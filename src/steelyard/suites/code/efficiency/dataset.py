@@ -125,5 +125,7 @@ def _parsed(row: Row, name: str) -> Any:
     value = row.get(name)
     try:
         return json.loads(value) if isinstance(value, str) else value
-    except (ValueError, RecursionError) as error:
+    except (json.JSONDecodeError, RecursionError) as error:
         raise row.error(f"`{name}` is text that cannot be read as JSON ({error}).") from None
+    except ValueError:
+        raise row.error(f"a number in `{name}` has more than 4,300 digits, the limit.") from None

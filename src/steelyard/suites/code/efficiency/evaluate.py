@@ -141,7 +141,7 @@ def evaluate_efficiency(
             "n_samples": request.n_samples,
             "temperature": request.temperature,
             "min_correct": request.rule.min_correct,
-            "max_profile": request.rule.max_profile,
+            "max_profile": min(request.rule.max_profile, request.n_samples),
         }
         write_results(files, config, stored.evaluation, result.results)
     return result

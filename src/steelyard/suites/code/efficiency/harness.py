@@ -27,6 +27,7 @@ globals()["__builtins__"] = dict(vars(builtins))
 
 AFTER_LOAD, AFTER_CALL, AFTER_ANSWER, AFTER_COSTS = range(4)
 """Where a run ends."""
+MOST_IMPORTS = 1000
 
 _WARM_UP = """\
 from typing import Dict, List, Optional, Tuple
@@ -79,6 +80,7 @@ class _OneCall(harness.Calls):
 
     def run(self) -> None:
         end, arguments = self.end, _arguments
+        before = {*sys.modules, "solution"} if end == AFTER_COSTS else set()
         module = sys.modules["solution"] = ModuleType("solution")
         module.__file__ = harness.FILENAME
         try:
@@ -95,7 +97,8 @@ class _OneCall(harness.Calls):
             costs = [process_time() - start_s, resource.getrusage(0).ru_maxrss << 10]
             self.put_results(VIEWS[self.view] if self.view else lambda same: same, iter([[value]]))
             if end == AFTER_COSTS:
-                self.put(encode(ExtType(TIMES, encode(costs))))
+                new = [name for name in sys.modules if name not in before]
+                self.put(encode(ExtType(TIMES, encode([*costs, new[:MOST_IMPORTS]]))))
         except BaseException as error:
             self.report(error)
             _leave(1)

@@ -15,16 +15,12 @@ from steelyard.store.home import Home
 from steelyard.suites.code.efficiency.counting import Profile, Profiler, Uncountable
 from steelyard.suites.code.efficiency.dataset import HeavyTask
 from steelyard.suites.code.efficiency.dps import NO_MATCH, ceiling_of, matching_index
-from steelyard.suites.code.efficiency.workbench import Program, Run, program_from
+from steelyard.suites.code.efficiency.workbench import Program, Run, Unscorable, program_from
 from steelyard.suites.code.expected import Expected, judge_digest
 from steelyard.suites.code.tasks import load_task, store_task
 
 _SURELY_SLOWER = 2.0
 _LEAST_PATIENCE_S = 0.25
-
-
-class Unscorable(Exception):
-    """The task's own references or answer failed, which is no sample's fault."""
 
 
 class Placed(Struct, frozen=True):

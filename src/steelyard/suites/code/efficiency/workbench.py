@@ -15,7 +15,7 @@ import msgspec
 from steelyard.core.errors import PlatformError
 from steelyard.process.child import Child
 from steelyard.process.forker import Forker
-from steelyard.process.forkserver import ForkServer
+from steelyard.process.forkserver import ForkServer, NotPrepared
 from steelyard.process.memory_file import memory_file
 from steelyard.process.meter import Meter
 from steelyard.process.sandbox import Sandbox
@@ -43,6 +43,7 @@ from steelyard.suites.code.verdict import Failure
 _PRELOADED = tuple(sorted({*COMMON_MODULES, *PURE_MODULES, "sys", "collections.abc"}))
 _INTERVAL_S = 0.01
 _DYING_S = 10.0
+_PREPARING_S = 60.0
 
 
 class Program(NamedTuple):
@@ -54,6 +55,14 @@ class Program(NamedTuple):
     imports: tuple[str, ...]
     """The modules that are imported for it beforehand, so that they are not counted."""
 
+    def as_seen_in(self, native: "Run | None") -> "Program":
+        """With the modules that it went on to import, as NumPy does with its parts."""
+        return self._replace(imports=(*self.imports, *(native.imports if native else ())))
+
+
+class Unscorable(Exception):
+    """A task's own references or answer failed, or the meter did, which is no sample's fault."""
+
 
 def program_from(source: str) -> Program:
     """Raises SyntaxError or ValueError if it does not compile."""
@@ -64,7 +73,7 @@ def program_from(source: str) -> Program:
         tree = ast.parse(source)
         code = compile(tree, FILENAME, "exec", dont_inherit=True, optimize=0)
     names: set[str] = set()
-    for node in ast.walk(tree):
+    for node in tree.body:
         if isinstance(node, ast.Import):
             names.update(alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
@@ -81,6 +90,8 @@ class Run(NamedTuple):
     """Whether its answer was encoded just as the expected one."""
     call_s: float | None = None
     peak_memory_bytes: int | None = None
+    imports: tuple[str, ...] = ()
+    """What it imported beyond `Program.imports`, by its own account."""
     instructions: int | None = None
     """Of the whole process, even if it was stopped at its limit."""
 
@@ -130,9 +141,14 @@ class Workbench:
                 return self._with_count(run, execution.child) if counted else run
 
         # A kill from outside, such as for lack of memory, is not the program's fault. Two are.
-        with suppress(Killed):
-            return attempt(forgive_kill=True)
-        return attempt(forgive_kill=False)
+        try:
+            with suppress(Killed, NotPrepared):
+                return attempt(forgive_kill=True)
+            return attempt(forgive_kill=False)
+        except NotPrepared as error:
+            if not program.imports:
+                raise PlatformError(f"A heavy input could not be loaded: {error}.") from None
+            return Run(Failure("crash", f"could not have its imports made: {error}"), 0, False)
 
     def close(self) -> None:
         self._branches.clear()
@@ -147,10 +163,7 @@ class Workbench:
 
     def _with_count(self, run: Run, child: Child) -> Run:
         if child.exit_code == -signal.SIGILL and self.meter.simulates:
-            raise PlatformError(
-                f"Valgrind met an instruction that it lacks, in a program for "
-                f"{self._expected.task_id}. Upgrade it, or use --meter hardware."
-            )
+            raise Unscorable("a program for it uses an instruction that this Valgrind lacks")
         if run.failure and run.failure.kind == "time":
             child.interrupt(_DYING_S)
         assert child.tally
@@ -168,11 +181,14 @@ class Workbench:
     @contextmanager
     def _prepared(self, imports: tuple[str, ...], counted: bool) -> Iterator[Forker]:
         names = marshal.dumps(imports)
+        limit_s = _PREPARING_S * (self.meter.slowdown if counted else 1)
         with ExitStack() as stack:
             with open(memory_file(), "wb") as file:
                 file.writelines([PART_LENGTH.pack(len(names)), names, self._expected.inputs])
                 file.flush()
-                branch = stack.enter_context(self._servers.get(counted).branch(file.fileno()))
+                branch = stack.enter_context(
+                    self._servers.get(counted).branch(file.fileno(), limit_s)
+                )
             yield branch
 
 
@@ -181,7 +197,7 @@ def _followed(
 ) -> Run:
     limits = Allowance(limit_s, limit_s), Budget(limit_s)
     failure = None
-    costs: tuple[float | None, int | None] = None, None
+    costs: tuple[float | None, int | None, tuple[str, ...]] = None, None, ()
     try:
         if series:
             series.follow(execution, limit_s)
@@ -197,8 +213,12 @@ def _followed(
     return Run(failure, execution.child.cpu_s(), bool(series and series.same_bytes), *costs)
 
 
-def _costs(frame: bytes) -> tuple[float, int]:
+def _costs(frame: bytes) -> tuple[float, int, tuple[str, ...]]:
     try:
-        return msgspec.convert(decode(control_frame(frame)[1]), tuple[float, int])
+        reported = decode(control_frame(frame)[1])
+        call_s, peak_bytes, names = msgspec.convert(reported, tuple[float, int, list[str]])
     except (NotPlain, ValueError):
         raise Stopped("crash", "interfered with the channel that carries its results") from None
+    # A package's `__main__` is a program, not a library.
+    imports = tuple(name for name in names[: harness.MOST_IMPORTS] if "__main__" not in name)
+    return call_s if 0 <= call_s < 1e9 else 0.0, min(max(peak_bytes, 0), 1 << 50), imports
