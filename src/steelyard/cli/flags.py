@@ -8,7 +8,7 @@ from steelyard.core.errors import InputError
 _SWITCHES = {
     *("--base-only", "--i-just-wanna-run", "--test-details", "--mini", "--noextreme", "--inplace"),
     *("--greedy", "--force-base-prompt", "--trust-remote-code", "--refresh-cache", "--estimate"),
-    "--verbose",
+    *("--verbose", "--reduce", "--mutate-plus"),
 }
 _WITH_OPPOSITES = {
     *("--resume", "--jsonl-fmt", "--verify-certificate", "--sanitize"),
