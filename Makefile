@@ -4,7 +4,7 @@ UV := .tools/uv/bin/uv
 BIN := .venv/bin
 MODELS := .tools/models
 
-.PHONY: setup example test lint benchmark benchmark-judge benchmark-generation benchmark-engine
+.PHONY: setup example test lint benchmark
 
 setup: .venv/.synced
 
@@ -56,7 +56,9 @@ lint: setup
 	$(UV) venv --quiet --clear --python $(PYTHON) .tools/evalplus
 	$(UV) pip install --quiet --python .tools/evalplus evalplus==0.3.1
 
-benchmark: benchmark-judge benchmark-generation benchmark-engine
+BENCHMARKS := $(addprefix benchmark-,judge generation efficiency programs engine)
+.PHONY: $(BENCHMARKS)
+benchmark: $(BENCHMARKS)
 
 benchmark-judge: setup .tools/evalplus/bin/evalplus.evaluate
 	$(BIN)/python benchmarks/judge.py --peer .tools/evalplus/bin/evalplus.evaluate
@@ -65,6 +67,14 @@ benchmark-judge: setup .tools/evalplus/bin/evalplus.evaluate
 benchmark-generation: setup .tools/evalplus/bin/evalplus.evaluate
 	$(BIN)/python benchmarks/generation.py --peer .tools/evalplus/bin/evalplus.codegen
 	$(BIN)/python benchmarks/extraction.py --peer .tools/evalplus/bin/evalplus.sanitize
+
+benchmark-efficiency: setup
+	$(BIN)/python benchmarks/curation.py --keep build/curated
+	$(BIN)/python benchmarks/efficiency.py build/curated/two.jsonl --every 4
+
+benchmark-programs: setup
+	$(BIN)/python benchmarks/launcher.py
+	$(BIN)/python benchmarks/gate.py --streams 2
 
 .tools/harnesses/bin/inspect: | $(UV)
 	$(UV) venv --quiet --clear --python $(PYTHON) .tools/harnesses
