@@ -9,7 +9,6 @@ from typer import Exit, Option
 from steelyard.cli.code_options import (
     ASKING,
     Group,
-    MeterOption,
     SanitizeOption,
     judging_options,
     show_estimate,
@@ -17,7 +16,7 @@ from steelyard.cli.code_options import (
 )
 from steelyard.cli.groups import with_options
 from steelyard.cli.model_options import EstimateFlag
-from steelyard.cli.output import JsonFlag, progress_bar, show
+from steelyard.cli.output import JsonFlag, MeterOption, progress_bar, show
 from steelyard.core.errors import InputError
 
 

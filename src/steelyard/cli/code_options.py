@@ -29,9 +29,6 @@ SanitizeOption = Annotated[
 TasksOption = Annotated[
     str | None, Option(help="A file of tasks, for the tests. By default, HumanEval+ and MBPP+.")
 ]
-MeterOption = Annotated[
-    str, Option(help="hardware, cachegrind, or auto for the first of those that works.")
-]
 
 
 class SandboxChoice(StrEnum):

@@ -9,7 +9,6 @@ from typer import Option
 from steelyard.cli.code_options import (
     ASKING,
     Group,
-    MeterOption,
     SamplesOption,
     SanitizeOption,
     TasksOption,
@@ -20,7 +19,7 @@ from steelyard.cli.code_options import (
 )
 from steelyard.cli.groups import with_options
 from steelyard.cli.model_options import EstimateFlag
-from steelyard.cli.output import JsonFlag, progress_bar, show
+from steelyard.cli.output import JsonFlag, MeterOption, progress_bar, show
 from steelyard.core.errors import InputError
 
 _USUAL_SAMPLES, _USUAL_TEMPERATURE = 100, 1.0

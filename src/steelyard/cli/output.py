@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 ParallelOption = Annotated[int | None, typer.Option(help="Workers. By default, one for each core.")]
+MeterOption = Annotated[
+    str, typer.Option(help="hardware, cachegrind, or auto for the first of those that works.")
+]
 EvaluationArgument = Annotated[
     str, typer.Argument(metavar="ID", help="An evaluation's id, or the start of it.")
 ]

@@ -19,6 +19,7 @@ from steelyard.core.wording import counted
 from steelyard.engine.annotations import InputCheck, Misfit
 from steelyard.engine.dispatch import results_of
 from steelyard.engine.items import item_lines
+from steelyard.engine.machine_lock import machine_to
 from steelyard.engine.numbering import Part, numbered
 from steelyard.engine.plan import Plan, StoredBenchmark, StoredProgram
 from steelyard.engine.pool import Pool
@@ -166,8 +167,7 @@ def _plan(
 
 
 def _pool(plan: Plan, options: RunOptions) -> Pool:
-    programs = filter(None, (plan.candidate, plan.benchmark.evaluator))
-    return Pool(1 if any(program.needs.exclusive for program in programs) else options.workers)
+    return Pool(1 if plan.exclusive else options.workers)
 
 
 def _take_up(
@@ -261,7 +261,8 @@ def _finish(
             evaluations.set_state(connection, key, "running")
         options.announce(stored.evaluation)
         run = TrialRun(database, key, plan, arriving)
-        run.run(pool, options.suspected_slow, options.show_progress)
+        with machine_to(database.home, itself=plan.exclusive):
+            run.run(pool, options.suspected_slow, options.show_progress)
         computed = run.computed
         del run
         return Finished(_reduce(database, pool, key, plan), computed)

@@ -70,6 +70,11 @@ class Plan(Struct, frozen=True, kw_only=True, dict=True):
     def context(self) -> Context:
         return Context(protocol=self.benchmark.protocol, settings=self.settings)
 
+    @property
+    def exclusive(self) -> bool:
+        programs = filter(None, (self.candidate, self.benchmark.evaluator))
+        return any(program.needs.exclusive for program in programs)
+
     @cached_property
     def _starts(self) -> Sequence[int]:
         if isinstance(self.repeats, int):

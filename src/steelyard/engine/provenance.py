@@ -16,7 +16,7 @@ _GIT_TIMEOUT_S = 5
 def provenance(source_folder: str) -> dict[str, Any]:
     return {
         "steelyard": VERSION,
-        "source": _commit(source_folder),
+        "source": commit_of(source_folder),
         "interpreter": f"{platform.python_implementation()} {platform.python_version()}",
         "packages": _packages(),
         "machine": {
@@ -28,7 +28,7 @@ def provenance(source_folder: str) -> dict[str, Any]:
     }
 
 
-def _commit(folder: str) -> dict[str, Any] | None:
+def commit_of(folder: str) -> dict[str, Any] | None:
     """The commit that `folder` is checked out at, if it is in a Git repository."""
     command = ["git", "-c", "core.fsmonitor=false", "--no-optional-locks", "status"]
     command += ["--porcelain=v2", "--branch", "--untracked-files=no"]

@@ -52,6 +52,16 @@ def confined_command(log: int, ruleset: int | None) -> list[str]:
     return [*script, *confinement, valgrind(), *_OPTIONS, f"--log-fd={log}"]
 
 
+def tracing_command(logs: Path) -> list[str]:
+    """For a trusted command. Each of its processes leaves a log in that folder."""
+    return [valgrind(), *_OPTIONS, "--trace-children=yes", f"--log-file={logs}/%p"]
+
+
+def counts_in(log: bytes) -> list[tuple[int, int]]:
+    """Each process's id and count."""
+    return [(int(pid), int(count.replace(b",", b""))) for pid, count in _COUNT.findall(log)]
+
+
 class Log:
     """Each process that ends writes its count here, which includes its parent's up to the fork.
 
@@ -96,7 +106,6 @@ class Log:
             while data := self._ours.recv(1 << 16, socket.MSG_DONTWAIT):
                 lines, _, rest = (self._rest + data).rpartition(b"\n")
                 self._rest = rest[-_LONGEST_LINE:]
-                found = _COUNT.findall(lines)
-                self._counts += [(int(pid), int(n.replace(b",", b""))) for pid, n in found]
+                self._counts += counts_in(lines)
             return False
         return True

@@ -13,9 +13,14 @@ def hold(descriptor: int) -> None:
     parent-death signal, it follows the parent process, not the thread that started us.
     """
     os.set_inheritable(descriptor, False)
-    fcntl.fcntl(descriptor, fcntl.F_SETOWN, -os.getpgrp())
+    if sys.platform != "linux":
+        signal.signal(signal.SIGIO, lambda *_: os.killpg(0, signal.SIGKILL))
+    tie(descriptor, os.getpgrp())
+
+
+def tie(descriptor: int, group: int) -> None:
+    """The same for any group, which must hold this end of the pipe open."""
+    fcntl.fcntl(descriptor, fcntl.F_SETOWN, -group)
     if sys.platform == "linux":
         fcntl.fcntl(descriptor, fcntl.F_SETSIG, signal.SIGKILL)
-    else:
-        signal.signal(signal.SIGIO, lambda *_: os.killpg(0, signal.SIGKILL))
     fcntl.fcntl(descriptor, fcntl.F_SETFL, fcntl.fcntl(descriptor, fcntl.F_GETFL) | os.O_ASYNC)

@@ -24,3 +24,18 @@ def usable_cores() -> int:
         quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
         return min(cores or 1, ceil(int(quota) / int(period)))
     return cores or 1
+
+
+def physical_cores() -> list[int]:
+    """One of the threads that this process may run on, for each core."""
+    chosen: dict[str, int] = {}
+    for cpu in sorted(os.sched_getaffinity(0)):
+        siblings = Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list")
+        chosen.setdefault(siblings.read_text() if siblings.exists() else str(cpu), cpu)
+    return list(chosen.values())
+
+
+def governor() -> str | None:
+    with suppress(OSError):
+        return Path("/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor").read_text().strip()
+    return None

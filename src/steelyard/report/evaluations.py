@@ -13,7 +13,7 @@ from steelyard.engine.inspecting import Status
 from steelyard.engine.listing import BenchmarkEntry, DatasetEntry
 from steelyard.report.generation import usage_text
 from steelyard.report.model import Report, Table, evaluation_document
-from steelyard.report.text import number
+from steelyard.report.text import duration, number
 
 _MOST_TAGS = 30
 _MOST_TRIALS_IN_FULL = 5
@@ -82,7 +82,7 @@ def _notes(status: Status) -> Iterator[str]:
 
 def runtime_line(runtime: Runtime) -> str:
     latency = ", ".join(
-        f"{name} {_duration(runtime.wall_s[name])}" for name in ("p50", "p90", "p99")
+        f"{name} {duration(runtime.wall_s[name])}" for name in ("p50", "p90", "p99")
     )
     parts = [
         f"Latency {latency}",
@@ -93,11 +93,6 @@ def runtime_line(runtime: Runtime) -> str:
     if runtime.usage:
         parts.append(usage_text(**runtime.usage))
     return "; ".join(parts) + "."
-
-
-def _duration(seconds: float) -> str:
-    unit, scale = ("s", 1) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("µs", 1e6)
-    return f"{number(float(f'{seconds * scale:.3g}'))} {unit}"
 
 
 def evidence_report(trials: Sequence[dict[str, Any]], notes: Sequence[str]) -> Report:

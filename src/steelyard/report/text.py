@@ -44,6 +44,11 @@ def number(value: float | None, sign: str = "") -> str:
     return f"{value:{sign},.0f}" if 1000 <= abs(value) < 1e15 else f"{value:{sign}.4g}"
 
 
+def duration(seconds: float) -> str:
+    unit, scale = ("s", 1) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("µs", 1e6)
+    return f"{number(float(f'{seconds * scale:.3g}'))} {unit}"
+
+
 def _aligned(table: Table) -> list[str]:
     rows = [
         [

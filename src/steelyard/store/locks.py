@@ -2,7 +2,7 @@
 
 import fcntl
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -25,3 +25,18 @@ def locked(path: Path, *, wait: bool = True) -> Iterator[bool]:
                         path.unlink()
                 return
     yield False
+
+
+@contextmanager
+def shared_or_exclusive(
+    path: Path, *, exclusive: bool, before_waiting: Callable[[], None]
+) -> Iterator[None]:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    kind = fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH
+    with open(path, "ab") as file:
+        try:
+            fcntl.flock(file, kind | fcntl.LOCK_NB)
+        except BlockingIOError:
+            before_waiting()
+            fcntl.flock(file, kind)
+        yield

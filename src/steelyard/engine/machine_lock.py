@@ -1,0 +1,20 @@
+"""Keeps a store's other work off the machine while something is being timed."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from steelyard.store.home import Home
+from steelyard.store.locks import shared_or_exclusive
+
+
+@contextmanager
+def machine_to(home: Home, *, itself: bool) -> Iterator[None]:
+    """Work that needs the machine to itself waits for all other work, and the other way round."""
+
+    def say_why() -> None:
+        other = "another Steelyard command" if itself else "a timing"
+        print(f"Waiting for {other} to finish.", file=sys.stderr, flush=True)
+
+    with shared_or_exclusive(home.locks / "machine", exclusive=itself, before_waiting=say_why):
+        yield

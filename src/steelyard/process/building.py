@@ -1,0 +1,187 @@
+"""Builds a source file with a toolchain, once for each content."""
+
+import glob
+import hashlib
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from steelyard.core.digests import digest_json
+from steelyard.core.wording import printable, shortened
+from steelyard.process.launch import Command, measure
+from steelyard.process.machine import processor
+from steelyard.process.toolchains import Template, Toolchain
+
+BUILD_TIMEOUT_S = 1800.0
+
+_PROGRAM = "program"
+_KEPT_MESSAGE_CHARACTERS = 4000
+_COMPILER_SETTINGS = re.compile(r"FLAGS$|^(CC|CXX|LD|CPATH|CLASSPATH)$|_PATH$|^(RUST|CARGO|JAVA)")
+_LIBRARIES = re.compile(r"\.(so(\.\d+)*|a|o|rlib|dll|jar|py|js|sh)$")
+_SYSTEM_FOLDERS = ("/bin", "/usr/bin", "/usr/local/bin", "/sbin", "/usr/sbin")
+
+
+class Lacking(Exception):
+    """This machine lacks a tool or a library. The message names it."""
+
+
+class BuildFailed(Exception):
+    """The message holds the compiler's."""
+
+
+class Recipe(NamedTuple):
+    toolchain: Toolchain
+    source: Path
+    flags: Sequence[str]
+    folder: Path
+    """Where commands run."""
+    other_sources: Sequence[Path] = ()
+    """All else that the build may read."""
+
+    def words(self, template: Template, built_in: Path | str, **more: str) -> list[str]:
+        values = {
+            "source": str(self.source),
+            "name": self.source.stem,
+            "folder": str(built_in),
+            "output": os.path.join(built_in, _PROGRAM),
+        }
+        return self.toolchain.words(template, values | more, self.flags)
+
+    def command(self, template: Template, built_in: Path | str, **more: str) -> Command:
+        environment = {
+            name: self.words([value], built_in)[0] if "{" in value else value
+            for name, value in self.toolchain.environment.items()
+        }
+        return Command(self.words(template, built_in, **more), environment, str(self.folder))
+
+
+class Built(NamedTuple):
+    folder: Path
+    digest: str
+    """Of the sources, the commands and the tools."""
+
+    @property
+    def program(self) -> Path:
+        return self.folder / _PROGRAM
+
+
+def build(recipe: Recipe, builds: Path, *, again: bool = False) -> Built:
+    """Raises `Lacking` or `BuildFailed`."""
+    toolchain = recipe.toolchain
+    for template in toolchain.build, toolchain.run:
+        program = (toolchain.words(template, {}) or ["{"])[0]
+        if "{" not in program and not shutil.which(program):
+            raise Lacking(f"{program} is not installed")
+    if not recipe.source.is_file():
+        raise BuildFailed(f"has no file {recipe.source}")
+    digest = _digest(recipe)
+    folder = builds / digest
+    if toolchain.build and (again or not folder.exists()):
+        builds.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=builds, prefix=".") as temporary:
+            (fresh := Path(temporary, "fresh")).mkdir()
+            _compile(recipe, fresh)
+            if again and folder.exists():
+                folder.rename(Path(temporary, "stale"))
+            if not folder.exists():  # else someone has just built the same
+                with suppress(OSError):
+                    fresh.rename(folder)
+    return Built(folder, digest)
+
+
+def output_of(command: Command, timeout_s: float) -> tuple[str, bool]:
+    """What it prints on both streams, and whether it succeeded."""
+    merged = ["/bin/sh", "-c", 'exec "$@" 2>&1', "sh", *command.arguments]
+    with tempfile.TemporaryFile() as file:
+        run = measure(Command(merged, command.environment, command.folder), timeout_s, file)
+        file.seek(0)
+        text = printable(file.read(1 << 20).decode(errors="replace").strip())
+    return text or run.failure or "", not run.failure
+
+
+def lacking_library(recipe: Recipe, message: str) -> str | None:
+    for pattern in recipe.toolchain.lacking:
+        for name in re.findall(pattern, message):
+            # A header in quotes is the program's own.
+            if f'include "{name}"'.encode() not in recipe.source.read_bytes():
+                return f"{name} is not installed"
+    return None
+
+
+def version_of(toolchain: Toolchain) -> str | None:
+    words = toolchain.words(toolchain.version, {})
+    return _version(tuple(words)) if words else None
+
+
+@cache
+def _version(words: tuple[str, ...]) -> str | None:
+    text, worked = output_of(Command(words), 60)
+    return text if worked else None
+
+
+def _compile(recipe: Recipe, folder: Path) -> None:
+    toolchain = recipe.toolchain
+    message, worked = output_of(recipe.command(toolchain.build, folder), BUILD_TIMEOUT_S)
+    if not worked:
+        if library := lacking_library(recipe, message):
+            raise Lacking(library)
+        raise BuildFailed(f"did not build:\n{shortened(message, _KEPT_MESSAGE_CHARACTERS)}")
+    if toolchain.artifact:
+        pattern = os.path.join(
+            recipe.folder, recipe.words([toolchain.artifact], glob.escape(str(folder)))[0]
+        )
+        made = [p for p in glob.glob(pattern) if os.path.isfile(p) and os.access(p, os.X_OK)]
+        if len(made) != 1:
+            raise BuildFailed(f"was built, but {len(made)} programs match {toolchain.artifact}")
+        shutil.copy(made[0], folder / _PROGRAM)
+        shutil.rmtree(folder / "target", ignore_errors=True)
+
+
+def _digest(recipe: Recipe) -> str:
+    toolchain = recipe.toolchain
+    command = recipe.command(toolchain.build or toolchain.run, "{folder}")
+    settings = {
+        name: value for name, value in os.environ.items() if _COMPILER_SETTINGS.search(name)
+    }
+    named = (
+        recipe.folder / word
+        for word in command.arguments[1:]
+        if os.path.isfile(recipe.folder / word)
+    )
+    patterns = (
+        os.path.join(toolchain.here, os.path.expanduser(each)) for each in toolchain.depends
+    )
+    depended = (Path(path) for each in patterns for path in sorted(glob.glob(each, recursive=True)))
+    files = dict.fromkeys([recipe.source, *recipe.other_sources, *named, *depended])
+    contents = [(path.name, _file_digest(path)) for path in files if path.is_file()]
+    tool = _tool_digest(command.arguments[0]), version_of(toolchain), processor()
+    return digest_json(
+        command.arguments, command.environment, toolchain.artifact, settings, contents, tool
+    )
+
+
+@cache
+def _tool_digest(program: str) -> str | None:
+    """A compiler in development changes with no new version, and so do the libraries beside it."""
+    if (found := shutil.which(program)) is None:
+        return None
+    path = Path(found).resolve()
+    beside = [] if str(path.parent) in _SYSTEM_FOLDERS else sorted(_tools_in(path.parent))
+    return digest_json(_file_digest(path), beside)
+
+
+def _tools_in(folder: Path) -> Iterator[tuple[str, int, int]]:
+    for entry in os.scandir(folder):
+        if entry.is_file() and (_LIBRARIES.search(entry.name) or os.access(entry, os.X_OK)):
+            yield entry.name, entry.stat().st_size, entry.stat().st_mtime_ns
+
+
+def _file_digest(path: Path) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,136 @@
+"""The ratio of two programs' times, with an interval that allows for noise and for peeking."""
+
+from collections.abc import Sequence
+from math import exp, fsum, inf, log, log1p, sqrt
+from statistics import fmean, median, variance
+from typing import NamedTuple
+
+from steelyard.core.results import Verdict
+from steelyard.stats.intervals import CONFIDENCE, Interval
+
+_TRIMMED = 0.2
+_FIRST_LOOK, _LOOKS_GROW_BY = 6, 1.5
+# Of the 5% of error, this share is spread over the looks that may end a run early.
+_SHARE_FOR_LOOKS = 0.4
+# The median of variances from three runs each falls short of the true one by this factor.
+_MEDIAN_OF_VARIANCE = log(2)
+
+
+class Ratio(NamedTuple):
+    """New over old."""
+
+    value: float
+    interval: Interval | None
+
+    def verdict(self, threshold: float) -> Verdict:
+        """`worse` is growth beyond the threshold that noise does not explain."""
+        low, high = self.interval or (0.0, inf)
+        if self.value > 1 + threshold and low > 1:
+            return "worse"
+        if self.value < 1 - threshold and high < 1:
+            return "better"
+        return "same" if 1 - threshold <= low and high <= 1 + threshold else "inconclusive"
+
+
+def look_number(rounds: int) -> int | None:
+    """Which look at the data comes after this many rounds, if one does."""
+    look, due = 1, _FIRST_LOOK
+    while due < rounds:
+        look, due = look + 1, round(due * _LOOKS_GROW_BY)
+    return look if due == rounds else None
+
+
+class Stopping(NamedTuple):
+    """When interleaved rounds have said enough."""
+
+    threshold: float
+    precision: float
+    """An interval that reaches no further than this from its ratio is enough, whatever it says."""
+    comparisons: int = 1
+    """How many share the error rate."""
+
+    def early(self, old: Sequence[float], new: Sequence[float]) -> Ratio | None:
+        """The answer, if this is a round at which to look and it is precise enough."""
+        if not (look := look_number(len(old))):
+            return None
+        # These shares add up to 1, however many looks there are.
+        ratio = self._ratio(old, new, _SHARE_FOR_LOOKS / (look * (look + 1)))
+        assert ratio.interval
+        low, high = ratio.interval
+        reach = log(high / ratio.value)
+        decided = not any(low <= 1 + side * self.threshold <= high for side in (1, -1))
+        enough = max(log1p(self.threshold) / 2, abs(log(ratio.value)) / 10) if decided else 0
+        return ratio if reach <= max(log1p(self.precision), enough) else None
+
+    def final(self, old: Sequence[float], new: Sequence[float]) -> Ratio:
+        """The answer once the time or the rounds have run out."""
+        return self._ratio(old, new, 1 - _SHARE_FOR_LOOKS)
+
+    def _ratio(self, old: Sequence[float], new: Sequence[float], share: float) -> Ratio:
+        return paired_ratio(old, new, share * (1 - CONFIDENCE) / self.comparisons)
+
+
+def paired_ratio(old: Sequence[float], new: Sequence[float], error_rate: float) -> Ratio:
+    """From the trimmed mean of the rounds' log ratios, which a few disturbed rounds do not move."""
+    logs = sorted(log(after / before) for before, after in zip(old, new, strict=True))
+    count, cut = len(logs), int(_TRIMMED * len(logs))
+    kept = logs[cut : count - cut]
+    if len(kept) < 2:
+        return Ratio(exp(kept[0]), None)
+    # Yuen's standard error, from the Winsorised sample.
+    spread = variance([kept[0]] * cut + kept + [kept[-1]] * cut) * (count - 1)
+    error = sqrt(spread / (len(kept) * (len(kept) - 1)))
+    return _around(exp(fmean(kept)), error, len(kept) - 1, error_rate)
+
+
+class Series(NamedTuple):
+    """One program's times, or its ratios to the reference, in one run."""
+
+    value: float
+    runs: Sequence[float]
+
+
+def unpaired_ratios(pairs: Sequence[tuple[Series, Series]]) -> list[Ratio]:
+    """For the programs of two separate runs, as (old, new). The intervals hold together.
+
+    A few repeats can agree by luck, so none counts as steadier than its run's typical program.
+    """
+    sides = [_Noise([pair[side].runs for pair in pairs]) for side in (0, 1)]
+    ratios = []
+    for pair in pairs:
+        value = pair[1].value / pair[0].value
+        parts = [noise.of(series.runs) for noise, series in zip(sides, pair, strict=True)]
+        # A run without repeats is taken to be as noisy as the other.
+        known = [part for part in parts if part]
+        if not known:
+            ratios.append(Ratio(value, None))
+            continue
+        spreads, freedoms = zip(*(part or known[0] for part in parts), strict=True)
+        shares = [s / max(len(series.runs), 1) for s, series in zip(spreads, pair, strict=True)]
+        total = fsum(shares)
+        welch = fsum(share**2 / f for share, f in zip(shares, freedoms, strict=True))
+        freedom = min(total**2 / welch, sum(f for _, f in known)) if welch else inf
+        ratios.append(_around(value, sqrt(total), freedom, (1 - CONFIDENCE) / len(pairs)))
+    return ratios
+
+
+class _Noise:
+    def __init__(self, everyone: Sequence[Sequence[float]]) -> None:
+        repeated = [runs for runs in everyone if len(runs) > 1]
+        spreads = [variance(map(log, runs)) for runs in repeated]
+        self._typical = median(spreads) / _MEDIAN_OF_VARIANCE if len(spreads) > 2 else 0.0
+        self._freedom = sum(len(runs) - 1 for runs in repeated)
+
+    def of(self, runs: Sequence[float]) -> tuple[float, float] | None:
+        """The variance of one run's logarithm, and its degrees of freedom."""
+        own = (variance(map(log, runs)), len(runs) - 1) if len(runs) > 1 else None
+        if self._typical:
+            return max(own[0] if own else 0, self._typical), self._freedom
+        return own
+
+
+def _around(value: float, error: float, freedom: float, error_rate: float) -> Ratio:
+    from scipy.special import stdtrit
+
+    reach = min(float(stdtrit(freedom, 1 - error_rate / 2)) * error, 100.0) if error else 0.0
+    return Ratio(value, (value * exp(-reach), value * exp(reach)))

@@ -1,0 +1,1 @@
+"""Whole programs, built by any toolchain, verified and timed beside a reference."""

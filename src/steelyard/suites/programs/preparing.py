@@ -1,0 +1,135 @@
+"""Builds programs, and verifies each at its benchmark's check size."""
+
+import os
+import shlex
+import tempfile
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from msgspec.structs import replace
+
+from steelyard.core.digests import digest_json
+from steelyard.engine.machine_lock import machine_to
+from steelyard.process.building import BuildFailed, Lacking, Recipe, build, lacking_library
+from steelyard.process.launch import Command, measure
+from steelyard.process.machine import usable_cores
+from steelyard.process.outputs import first_difference
+from steelyard.store.files import replacing
+from steelyard.store.home import Home
+from steelyard.store.locks import locked
+from steelyard.suites.programs.lineup import Entry, entries_of
+from steelyard.suites.programs.manifest import Manifest
+from steelyard.suites.programs.suite import Suite, open_suite
+
+Status = Literal["ok", "skipped", "failed", "blocked"]
+
+
+class Prepared(NamedTuple):
+    entry: Entry
+    status: Status
+    reason: str | None = None
+    """For a failure, it completes a sentence that starts with the program's name."""
+    command: Command | None = None
+    """Without its size."""
+    digest: str = ""
+
+    @property
+    def build_text(self) -> str | None:
+        if (recipe := self.entry.recipe) is None:
+            return None
+        places = {"source": "{source}", "output": "{output}", "folder": "{folder}"}
+        words = recipe.toolchain.words(
+            recipe.toolchain.build or recipe.toolchain.run, places, recipe.flags
+        )
+        return " ".join(word if "{" in word else shlex.quote(word) for word in words)
+
+
+class NoInput(Exception):
+    """The message completes a sentence that starts with a program's name."""
+
+
+class Workshop:
+    def __init__(
+        self,
+        suite: Suite,
+        home: Home,
+        timeout_s: float,
+        *,
+        rebuild: bool = False,
+        variants_only: bool = False,
+    ) -> None:
+        self._suite, self._home, self._timeout_s, self._rebuild = suite, home, timeout_s, rebuild
+        self._first_entry = int(variants_only)
+        self._builds = home.cache.folder / "builds"
+
+    def prepare_all(self, wanted: Sequence[tuple[Manifest, Entry]]) -> list[Prepared]:
+        threads = ThreadPoolExecutor(usable_cores())
+        try:
+            with machine_to(self._home, itself=False):
+                return list(threads.map(lambda pair: self.prepare(*pair), wanted))
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)
+
+    def prepare(self, manifest: Manifest, entry: Entry) -> Prepared:
+        if (recipe := entry.recipe) is None:
+            reason = f"there is no toolchain named {entry.toolchain_name} (see --toolchains)"
+            return Prepared(entry, "skipped", reason)
+        try:
+            built = build(recipe, self._builds, again=self._rebuild)
+            command = recipe.command(recipe.toolchain.run, built.folder)
+            failure = self._check(
+                manifest, recipe, self.at_size(manifest, command, manifest.check.size)
+            )
+        except Lacking as lack:
+            return Prepared(entry, "skipped", str(lack))
+        except (BuildFailed, NoInput) as error:
+            return Prepared(entry, "failed", str(error))
+        return Prepared(entry, "failed" if failure else "ok", failure, command, built.digest)
+
+    def at_size(self, manifest: Manifest, command: Command, size: int) -> Command:
+        """Raises `NoInput` or `Lacking`. The size goes last, unless `{size}` gives it a place."""
+        stdin = self._input(manifest.input_from, size) if manifest.input_from else None
+        argument = "0" if stdin else str(size)
+        words = [word.replace("{size}", argument) for word in command.arguments]
+        arguments = [*words, argument] if words == list(command.arguments) else words
+        return replace(command, arguments=arguments, stdin=str(stdin or os.devnull))
+
+    def _check(self, manifest: Manifest, recipe: Recipe, command: Command) -> str | None:
+        with tempfile.TemporaryFile() as got, open(manifest.expected, "rb") as expected:
+            if failure := measure(command, self._timeout_s, got).failure:
+                if library := lacking_library(recipe, failure):
+                    raise Lacking(library)
+                return failure
+            difference = first_difference(got, expected, manifest.tolerance)
+        return difference and f"gave a wrong output at size {manifest.check.size:,}: {difference}"
+
+    def _input(self, name: str, size: int) -> Path:
+        """The output of that benchmark, from this suite or else from the bundled one."""
+        suite = self._suite if name in self._suite.manifests else open_suite(None, self._home)
+        writer = suite.manifests.get(name)
+        if writer is None or writer.input_from:
+            raise NoInput(f"has the `input` {name}-stdin, but no benchmark {name} takes a size")
+        if size == writer.check.size:
+            return writer.expected
+        # Any right program writes the same, so the first that passes its check will do.
+        tried = []
+        for entry in entries_of(suite, writer)[self._first_entry :]:
+            tried.append(prepared := self.prepare(writer, entry))
+            if prepared.status == "ok":
+                return self._generated(writer, prepared, size)
+        if tried and all(each.status == "skipped" for each in tried):
+            raise Lacking(f"its input needs {name}, and {tried[0].reason}")
+        raise NoInput(f"has no input, as no program of {name} works")
+
+    def _generated(self, writer: Manifest, program: Prepared, size: int) -> Path:
+        assert program.command
+        path = self._home.cache.folder / "inputs" / digest_json(program.digest, size)
+        with machine_to(self._home, itself=False), locked(path.with_suffix(".lock")):
+            if not path.exists():
+                with replacing(path, durable=True) as file:
+                    command = self.at_size(writer, program.command, size)
+                    if failure := measure(command, self._timeout_s, file).failure:
+                        raise NoInput(f"has no input, as {writer.name} {failure}")
+        return path

@@ -1,0 +1,116 @@
+"""A run's results, which also serve as a baseline. The format extends Plenty's."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import median
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct, field
+
+from steelyard.core.errors import InputError
+from steelyard.process.launch import Measured
+from steelyard.store.documents import converted, read_document
+from steelyard.store.files import writing
+from steelyard.suites.programs.suite import Selection
+
+SCHEMA = 1
+
+Amount = Annotated[float, Meta(ge=0, le=1e300)]
+
+
+class ProgramResult(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    status: str = "ok"
+    """Or `failed`, `skipped` or `blocked`."""
+    reason: str | None = None
+    median_s: Amount | None = None
+    min_s: Amount | None = None
+    runs: list[Amount] = []
+    user_s: float | None = None
+    cpu_s: float | None = None
+    min_cpu_s: float | None = None
+    cpu_runs: list[float] = []
+    max_rss_kb: int | None = None
+    rss_runs_kb: list[int] = []
+    instructions: Annotated[int, Meta(ge=0)] | None = None
+    cycles: int | None = None
+    threads: int | None = None
+    flags: str | list[str] | None = None
+    build: str | None = None
+    matches_reference: bool | None = None
+    ratio_to_reference: Amount | None = None
+
+    @property
+    def works(self) -> bool:
+        return self.status == "ok" and self.matches_reference is not False
+
+
+class BenchmarkResult(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    status: str
+    """`ready`, `blocked`, or `invalid` if its manifest is."""
+    size: int | None = None
+    site_size: int | None = None
+    reference_build: str | None = None
+    blocked_reason: str | None = None
+    reason: str | None = None
+    programs: dict[str, ProgramResult] = field(default_factory=dict)
+
+
+class Results(Struct, frozen=True, kw_only=True):
+    schema: int
+    date: str | None = None
+    mode: str | None = None
+    repeats: int | None = None
+    commit: str | None = None
+    dirty: bool | None = None
+    versions: dict[str, Any] = {}
+    flags: dict[str, Any] = {}
+    machine: dict[str, Any] = {}
+    meter: str = "hardware"
+    """Plenty's files name none, and their counts are the processor's."""
+    selection: Selection = field(default_factory=Selection)
+    evaluation: str | None = None
+    benchmarks: dict[str, BenchmarkResult]
+
+
+def timing_fields(runs: Sequence[Measured]) -> dict[str, Any]:
+    wall_s = [round(run.wall_s, 7) for run in runs]
+    cpu_s = [round(run.user_s + run.system_s, 6) for run in runs]
+    peaks_kb = [run.peak_memory_bytes >> 10 for run in runs]
+    return {
+        "median_s": median(wall_s),
+        "min_s": min(wall_s),
+        "runs": wall_s,
+        "user_s": median(run.user_s for run in runs),
+        "cpu_s": median(cpu_s),
+        "min_cpu_s": min(cpu_s),
+        "cpu_runs": cpu_s,
+        "max_rss_kb": max(peaks_kb),
+        "rss_runs_kb": peaks_kb,
+    }
+
+
+def read_results(path: Path) -> Results:
+    document = {key.strip().lower(): value for key, value in read_document(path).items()}
+    if "benchmarks" not in document:
+        raise InputError(f"{path} has no `benchmarks`. Give a file from `programs run --output`.")
+    if str(document.get("schema")) != str(SCHEMA):
+        raise InputError(
+            f"{path} has `schema` {document.get('schema')}, and only {SCHEMA} is known."
+        )
+    # One by one, for an error to name the program.
+    for name, each in converted(
+        path, document["benchmarks"], dict[str, dict[str, Any]], "benchmarks"
+    ).items():
+        place = f"benchmarks.{name}.programs"
+        for program, fields in converted(
+            path, each.get("programs", {}), dict[str, Any], place
+        ).items():
+            converted(path, fields, ProgramResult, f"{place}.{program}")
+    return converted(path, document, Results)
+
+
+def write_results(path: Path, results: Results) -> None:
+    with writing(path) as file:
+        file.write(json.dumps(msgspec.to_builtins(results), indent=1).encode() + b"\n")

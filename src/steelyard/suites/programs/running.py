@@ -1,0 +1,242 @@
+"""Builds, verifies and times a suite: the work behind `steelyard programs run`."""
+
+import os
+import platform
+import shlex
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from statistics import median
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from steelyard.core.dataset import Item
+from steelyard.core.digests import digest_json
+from steelyard.core.evaluation import Answer
+from steelyard.core.jsonvalues import from_json, to_json
+from steelyard.core.versions import name_from
+from steelyard.engine.evaluating import Recorded, RunOptions, evaluate
+from steelyard.engine.provenance import commit_of
+from steelyard.engine.publish import store_benchmark
+from steelyard.process.building import version_of
+from steelyard.process.machine import governor, processor
+from steelyard.process.meter import Meter, find_meter
+from steelyard.process.rounds import Schedule
+from steelyard.stats.ratios import Stopping
+from steelyard.store import trials, versions
+from steelyard.store.database import Database
+from steelyard.store.home import Home
+from steelyard.suites.programs.fields import OLD, Choice, Field, fields_for
+from steelyard.suites.programs.gate import (
+    Findings,
+    Gate,
+    change_of,
+    check_comparable,
+    compare_results,
+    counted_change,
+)
+from steelyard.suites.programs.manifest import REFERENCE
+from steelyard.suites.programs.preparing import Prepared
+from steelyard.suites.programs.results import (
+    SCHEMA,
+    BenchmarkResult,
+    ProgramResult,
+    Results,
+    timing_fields,
+)
+from steelyard.suites.programs.suite import BUNDLED
+from steelyard.suites.programs.timing import Method, Timed, programs_benchmark
+
+
+class RunRequest(Struct, frozen=True, kw_only=True):
+    choice: Choice
+    mode: str | None = None
+    schedule: Schedule
+    precision: float = 0.02
+    meter: str | None = None
+    """If instructions are to be counted."""
+    gate: Gate
+    baseline: Results | None = None
+
+
+class Ran(NamedTuple):
+    results: Results
+    findings: Findings | None
+    """Against the other toolchain, or else the baseline."""
+    warnings: list[str]
+
+
+def run_programs(request: RunRequest, home: Home, show_progress: Callable[[int, int], None]) -> Ran:
+    choice, gate = request.choice, request.gate
+    meter = find_meter(request.meter) if request.meter else None
+    mode = (request.mode or choice.suite.usual_mode).lower()
+    results = _header(request, mode, meter)
+    if request.baseline:
+        check_comparable(request.baseline, results, gate)
+    fields, invalid = fields_for(choice, home, mode, request.schedule.timeout_s)
+    comparisons = sum(len(field.heat.pairs) for field in fields)
+    stopping = Stopping(gate.threshold, request.precision, max(comparisons, 1))
+    method = Method(schedule=request.schedule, stopping=stopping, meter=meter)
+    results = replace(results, **_tools(fields))
+    evaluation, timings = _timed(home, choice, fields, method, results, show_progress)
+    benchmarks = {f.manifest.name: _benchmark(f, t) for f, t in zip(fields, timings, strict=True)}
+    benchmarks |= {n: BenchmarkResult(status="invalid", reason=why) for n, why in invalid.items()}
+    results = replace(results, evaluation=evaluation, benchmarks=benchmarks)
+    findings = None
+    if choice.against:
+        findings = _side_by_side(fields, timings, results, gate)
+    elif request.baseline:
+        findings = compare_results(request.baseline, results, gate)
+    return Ran(results, findings, list(_warnings(fields, timings)))
+
+
+def _header(request: RunRequest, mode: str, meter: Meter | None) -> Results:
+    folder = request.choice.suite.folder
+    commit = commit_of("." if folder == BUNDLED else str(folder)) or {}
+    return Results(
+        schema=SCHEMA,
+        date=versions.now(),
+        mode=mode,
+        repeats=request.schedule.rounds,
+        commit=commit.get("commit"),
+        dirty=commit.get("dirty"),
+        machine={
+            "system": platform.system(),
+            "release": platform.release(),
+            "machine": platform.machine(),
+            "pinned_cores": ",".join(map(str, request.schedule.cores)) or None,
+            "cpu": processor(),
+            "logical_cpus": os.cpu_count(),
+            "governor": governor(),
+        },
+        meter="none" if meter is None else str(meter) if meter.simulates else meter.name,
+        selection=request.choice.selection,
+        benchmarks={},
+    )
+
+
+def _tools(fields: Sequence[Field]) -> dict[str, Any]:
+    found, commands = {}, {}
+    for name, each in (pair for field in fields for pair in field.programs.items()):
+        if each.status == "ok" and (recipe := each.entry.recipe):
+            toolchain = recipe.toolchain
+            tool = toolchain.name or Path(toolchain.program).name
+            tool += OLD if name.endswith(OLD) else ""
+            found[tool] = (version_of(toolchain) or "").partition("\n")[0] or None
+            if toolchain.name and not recipe.flags:
+                commands[tool] = each.build_text
+    return {"versions": found, "flags": commands}
+
+
+def _timed(
+    home: Home,
+    choice: Choice,
+    fields: Sequence[Field],
+    method: Method,
+    header: Results,
+    show_progress: Callable[[int, int], None],
+) -> tuple[str | None, list[Timed]]:
+    """The evaluation's id, and what it found for each field."""
+    if not any(field.heat.commands for field in fields):
+        return None, [Timed()] * len(fields)
+    items = [
+        Item(f.manifest.name, {"size": f.size}, {"tolerance": f.manifest.tolerance}) for f in fields
+    ]
+    name = f"{choice.suite.folder.name}-{header.mode}"
+    if len(fields) < len(choice.suite.manifests):
+        name += f"-{len(fields)}-of-{len(choice.suite.manifests)}"
+    builds = [{name: each.digest for name, each in field.programs.items()} for field in fields]
+    answers = [Answer(to_json(msgspec.to_builtins(field.heat))) for field in fields]
+    label = name_from("+".join(header.flags) or "programs")
+    options = RunOptions(
+        settings=msgspec.to_builtins(method),
+        provenance={"tools": header.versions, "builds": header.flags, "pinned": header.machine},
+        show_progress=show_progress,
+    )
+    with Database(home) as database:
+        stored, _ = evaluate(
+            database,
+            store_benchmark(programs_benchmark(name_from(name), items), home.artifacts),
+            Recorded(label, digest_json(builds), 1, lambda: enumerate(answers)),
+            options,
+        )
+        with database.reading() as connection:
+            evidence = [from_json(s.evidence) for s in trials.all_scores(connection, stored.key)]
+    return stored.evaluation.id, msgspec.convert(evidence, list[Timed])
+
+
+def _benchmark(field: Field, timed: Timed) -> BenchmarkResult:
+    manifest, reference = field.manifest, field.programs.get(REFERENCE)
+    return BenchmarkResult(
+        status="blocked" if manifest.blocked_reason else "ready",
+        size=field.size,
+        site_size=manifest.sizes.get("site"),
+        reference_build=reference.build_text if reference else None,
+        blocked_reason=manifest.blocked_reason,
+        programs={
+            name: _program(name, each, timed)
+            for name, each in field.programs.items()
+            if each.status != "ok" or name in timed.runs or name in timed.failures
+        },
+    )
+
+
+def _program(name: str, prepared: Prepared, timed: Timed) -> ProgramResult:
+    entry, counts = prepared.entry, timed.counts.get(name)
+    result = ProgramResult(
+        status=prepared.status,
+        reason=prepared.reason,
+        threads=entry.threads,
+        flags=shlex.join(entry.recipe.flags) or None if entry.recipe else None,
+        build=prepared.build_text,
+    )
+    if name in timed.failures:
+        return replace(result, status="failed", reason=timed.failures[name])
+    if name not in timed.runs:
+        return result
+    result = replace(result, **timing_fields(timed.runs[name]))
+    if counts:
+        result = replace(result, instructions=counts.instructions, cycles=counts.cycles)
+    if name != REFERENCE and timed.standard == REFERENCE:
+        result = replace(result, matches_reference=True)
+    if name != REFERENCE and result.median_s and (runs := timed.runs.get(REFERENCE)):
+        ratio = result.median_s / median(run.wall_s for run in runs)
+        result = replace(result, ratio_to_reference=round(ratio, 6))
+    return result
+
+
+def _side_by_side(
+    fields: Sequence[Field], timings: Sequence[Timed], results: Results, gate: Gate
+) -> Findings:
+    changes, lost = [], {}
+    for field, timed in zip(fields, timings, strict=True):
+        programs = results.benchmarks[field.manifest.name].programs
+        for name in (name.removesuffix(OLD) for name in programs if name.endswith(OLD)):
+            label, old, new = f"{field.manifest.name}/{name}", programs[name + OLD], programs[name]
+            if not (old.median_s and new.median_s):
+                if old.status != "skipped" or new.status != "skipped":
+                    side = "old" if new.median_s else "new"
+                    lost[label] = f"could not be compared, as its {side} build did not run"
+                continue
+            if gate.metric != "instructions":
+                times = old.median_s, new.median_s
+                changes.append(change_of(label, "time", *times, timed.ratios[name], gate.threshold))
+            if old.instructions and new.instructions and gate.metric in (None, "instructions"):
+                changes.append(
+                    counted_change(label, old.instructions, new.instructions, gate.threshold)
+                )
+            elif gate.metric == "instructions":
+                lost[label] = "could not be counted"
+    return Findings(threshold=gate.threshold, changes=changes, lost=lost)
+
+
+def _warnings(fields: Sequence[Field], timings: Sequence[Timed]) -> Iterator[str]:
+    for field, timed in zip(fields, timings, strict=True):
+        name = field.manifest.name
+        if timed.runs and timed.standard not in (REFERENCE, REFERENCE + OLD):
+            yield f"{name} ran without its reference, so outputs were held to {timed.standard}'s."
+        for program, counts in timed.counts.items():
+            if counts.failure:
+                yield f"{name}/{program} has no instruction count. It {counts.failure}."

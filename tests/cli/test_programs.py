@@ -1,0 +1,281 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+from support.commands import STEELYARD, shared, steelyard, steelyard_json, wait_until
+from support.programs import ECHO, needs, write_benchmark, write_suite
+from support.tasks import needs_linux
+
+from steelyard.store.home import Home
+from steelyard.suites.programs.suite import BUNDLED, open_suite
+
+pytestmark = [needs_linux, needs("gcc", "objdump")]
+
+SLOW = f"sleep 0.0$1; {ECHO}"
+SLOWER = f"sleep 0.$1; {ECHO}"
+
+
+@pytest.fixture
+def suite(tmp_path, monkeypatch):
+    monkeypatch.chdir(write_suite(tmp_path / "suite").parent)
+    return tmp_path / "suite"
+
+
+def programs(command, *flags, run=steelyard_json, **options):
+    return run("programs", command, "--suite=suite", *flags, **options)
+
+
+def test_the_bundled_programs_give_the_benchmarks_games_own_outputs(suite):
+    theirs = shared("data/benchmarks-game")
+    shutil.copytree(BUNDLED, suite, dirs_exist_ok=True)
+    for expected in BUNDLED.glob("*/expected/*"):
+        assert expected.read_bytes() == (theirs / expected.relative_to(BUNDLED)).read_bytes()
+    manifest = json.loads((path := suite / "pidigits/benchmark.json").read_text())
+    manifest["check"] = {"size": 27, "expected": str(theirs / "pidigits/expected/27.txt")}
+    path.write_text(json.dumps(manifest))
+    checked = programs("check")["programs"]
+    assert (len(checked), {each["status"] for each in checked.values()}) == (22, {"ok"})
+
+
+def test_the_bundled_suite_runs_on_a_generated_input_that_is_cached(home):
+    results = steelyard_json("programs", "run", "regex-redux", "--repeats=2")
+    benchmark = results["benchmarks"]["regex-redux"]
+    variant = benchmark["programs"]["python-idiomatic"]
+    assert (benchmark["size"], variant["matches_reference"]) == (50_000, True)
+    assert [len(variant[name]) for name in ("runs", "cpu_runs", "rss_runs_kb")] == [2, 2, 2]
+    assert variant["max_rss_kb"] > 2 * benchmark["programs"]["reference"]["max_rss_kb"]
+    assert results["versions"]["gcc"].startswith("gcc")
+    assert benchmark["reference_build"].startswith("gcc -O2 {source} -o {output}")
+    (generated,) = home.glob("cache/inputs/*")
+    before = generated.stat().st_mtime_ns
+    steelyard("programs", "run", "regex-redux", "--repeats=1", "--filter=reference")
+    assert generated.stat().st_mtime_ns == before
+
+
+READY = {
+    "a.c": '#include <stdio.h>\nint main(int n, char **a) { printf("size %s\\n", a[1]); }',
+    "a.rs": 'fn main() { println!("size {}", std::env::args().nth(1).unwrap()); }',
+    "a.js": "console.log('size ' + process.argv[2])",
+    "a.py": "import sys; print('size', sys.argv[1])",
+    "java/Main.java": 'class Main { public static void main(String[] a) { System.out.println("size " + a[0]); } }',  # noqa: E501
+    "crate/Cargo.toml": '[package]\nname = "a"\nversion = "0.1.0"\n[[bin]]\nname = "a"\npath = "../a.rs"',  # noqa: E501
+}
+
+
+@needs("clang", "rustc", "cargo", "node", "javac")
+def test_every_ready_toolchain_builds_runs_and_dumps(suite):
+    variants = [{"variant": "v", "file": file} for file in READY]
+    variants.append({"variant": "v", "file": "a.c", "toolchain": "clang"})
+    folder = write_benchmark(suite, "a", {}, variants=variants)
+    for file, text in READY.items():
+        (folder / file).parent.mkdir(exist_ok=True)
+        (folder / file).write_text(text)
+    checked = programs("check", "--variants-only")["programs"]
+    names = ["gcc", "rustc", "node", "python", "java", "cargo", "clang"]
+    assert checked == {f"a/{name}-v": {"status": "ok", "reason": None} for name in names}
+    files = programs("dump")["files"]
+    assert len(files) == 11
+    assert all((suite.parent / file).stat().st_size > 100 for file in files)
+
+
+@needs("rustc")
+def test_a_manifest_of_plentys_is_read_as_it_is(suite):
+    folder, theirs = suite / "n-body", shared("data/benchmarks-game")
+    shutil.copytree(theirs / "n-body", folder, copy_function=shutil.copyfile)
+    folder.chmod(0o700)
+    shutil.copyfile(theirs / "samples/n-body.benchmark.json", folder / "benchmark.json")
+    energies = (folder / "expected/1000.txt").read_text()
+    (folder / "reference").mkdir()
+    (folder / "reference/nbody.rs").write_text(f'fn main() {{ print!("{energies}"); }}')
+    (folder / "plenty").mkdir()
+    for name in "nbody", "nbody_clist", "nbody_unchecked":
+        (folder / f"plenty/{name}.plenty").write_text(f"printf -- '{energies.strip()}1\\n'")
+    assert "there is no toolchain named plenty" in programs("check", run=steelyard).stdout
+    (suite.parent / "mine.toml").write_text('[plenty]\nextends = "copy"')
+    results = programs("run", "--toolchains=mine.toml", "--mode=full")["benchmarks"]["n-body"]
+    unchecked = results["programs"]["plenty-unchecked"]
+    assert (results["size"], unchecked["matches_reference"]) == (50_000_000, True)
+    assert unchecked["build"].endswith("--unchecked assume")
+    assert results["reference_build"].startswith("rustc -C opt-level=3 -C target-cpu=native")
+
+
+def test_no_fault_loses_the_other_programs_results(suite):
+    variants = {
+        "good": ECHO,
+        "unbuilt": "BROKEN here",
+        "wrong": "echo size 7",
+        "late": "echo size 1",
+        "crash": f"[ $1 = 1 ] && {ECHO}",
+        "hang": f"[ $1 = 1 ] || sleep 99; {ECHO}",
+    }
+    write_benchmark(suite, "a", variants)
+    write_benchmark(suite, "b", {}, check={"size": "big", "expected": "expected.txt"})
+    out = programs("run", "--output=out.json", "--timeout=2", run=steelyard, status=2).stdout
+    for message in [
+        "b/benchmark.json: the field `check.size` is wrong",
+        "a/copy-unbuilt did not build:\nBROKEN here",
+        "a/copy-wrong gave a wrong output at size 1: line 1, byte 6 is 'size 7\\n', not",
+        "a/copy-late gave an output other than that of reference: line 1, byte 6",
+        "a/copy-crash ended with status 1",
+        "a/copy-hang took more than 2 s",
+    ]:
+        assert message in out
+    timed = json.loads((suite.parent / "out.json").read_text())["benchmarks"]["a"]["programs"]
+    assert [name for name in timed if "runs" in timed[name]] == ["reference", "copy-good"]
+    programs("check", "a", status=1)
+    programs("check", "a", "--variant=good")
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"sizes": [1]}, "the field `sizes` is wrong"),
+        ({"reference": {}}, "the field `reference.file` is missing"),
+        ({"copy": [{"variant": "v"}]}, "the field `copy[0].file` is missing"),
+        ({"status": "blocked"}, "needs a `blocked_reason`"),
+        ({"input": "pipe"}, "`input` is 'pipe'"),
+        ({"check": {"size": 1, "expected": "none"}}, "`check.expected` names"),
+        ({"check": {"size": 1, "expected": "expected.txt", "compare": "float"}}, "`check.compare`"),
+    ],
+    ids=lambda each: each if isinstance(each, str) else "",
+)
+def test_a_bad_manifest_names_its_field(suite, fields, message):
+    write_benchmark(suite, "a", {}, **fields)
+    assert message in open_suite(suite, Home()).unreadable["a"]
+
+
+def test_a_missing_tool_or_library_is_a_named_skip(suite):
+    gcc = [{"variant": name, "file": f"{name}.c"} for name in ("library", "typo")]
+    absent = {"file": "reference.sh", "build": {"command": ["no-such-cc", "{source}"]}}
+    folder = write_benchmark(suite, "a", {"v": ECHO}, gcc=gcc, reference=absent)
+    (folder / "library.c").write_text("#include <no_such_library.h>")
+    (folder / "typo.c").write_text('#include "own_header.h"')
+    out = programs("run", "--variant=v,library", run=steelyard).stdout
+    assert "Skipped a/reference: no-such-cc is not installed" in out
+    assert "Skipped a/gcc-library: no_such_library.h is not installed" in out
+    assert "a ran without its reference" in out
+    programs("check", "--variant=typo", status=1)
+
+
+def test_a_blocked_benchmark_is_not_timed_and_check_says_when_it_works(suite):
+    blocked = {"status": "blocked", "blocked_reason": "no big integers"}
+    write_benchmark(suite, "a", {"v": "BROKEN"}, **blocked)
+    assert "Blocked a: no big integers" in programs("run", run=steelyard).stdout
+    assert programs("check")["programs"]["a/copy-v"]["status"] == "blocked"
+    write_benchmark(suite, "a", {"v": ECHO}, **blocked)
+    assert programs("check")["working_again"] == ["a/copy-v"]
+
+
+def test_a_build_is_repeated_only_when_its_content_changes(suite):
+    def builds(*flags):
+        programs("check", *flags)
+        return len((suite / "builds.log").read_text().splitlines())
+
+    write_benchmark(suite, "a", {"v": ECHO})
+    assert [builds(), builds()] == [1, 1]
+    write_benchmark(suite, "a", {"v": f"{ECHO} # edited"})
+    assert builds() == 2
+    with open(suite / "compile.sh", "a") as compiler:
+        compiler.write("# the same version, rebuilt\n")
+    assert [builds(), builds("--toolchain=copy -x"), builds("--rebuild")] == [3, 4, 5]
+
+
+def test_a_run_is_gated_against_its_baseline_and_never_replaces_it_when_it_fails(suite):
+    write_benchmark(suite, "a", {"v": SLOW}, SLOW)
+    write_benchmark(suite, "b", {"v": ECHO})
+    flags = ["--repeats=5", "--threshold=1", "--output=base.json"]
+    old = programs("run", *flags)
+    assert programs("run", "a", "--compare=base.json", *flags[:2])["comparison"]["lost"] == {}
+    write_benchmark(suite, "a", {"v": SLOWER}, SLOW)
+    write_benchmark(suite, "b", {})
+    new = programs("run", "--compare=base.json", *flags, status=1)
+    assert new["comparison"]["regressions"] == ["a/copy-v", "b/copy-v"]
+    assert json.loads((suite.parent / "base.json").read_text()) == old
+    assert (
+        steelyard_json("benchmark", "status", new["evaluation"])["summary"]["metrics"]["ratio"] > 3
+    )
+
+
+def test_two_copies_of_a_suite_are_set_side_by_side(suite):
+    write_benchmark(suite, "a", {"v": SLOW})
+    shutil.copytree(suite, suite.with_name("old"))
+    write_benchmark(suite, "a", {"v": SLOWER})
+    results = programs("run", "--against=old", status=1)
+    (change,) = results["comparison"]["changes"]
+    assert (change["verdict"], change["interval"][0] > 2) == ("worse", True)
+    assert results["benchmarks"]["a"]["programs"]["copy-v (old)"]["matches_reference"]
+
+
+@needs("valgrind")
+def test_one_percent_more_work_is_caught_by_instructions(suite):
+    folder = write_benchmark(suite, "a", {}, gcc=[{"variant": "v", "file": "a.c"}])
+    (folder / "a.c").write_text(
+        "#include <stdio.h>\nint main(int n, char **a) {\n"
+        '  for (volatile int i = 0; i < WORK * 100000; i++); printf("size %s\\n", a[1]); }'
+    )
+    flags = ["--against=gcc -DWORK=100", "--metric=instructions", "--threshold=0.005"]
+    more = programs("run", "--toolchain=gcc -DWORK=101", *flags, status=1)
+    assert more["comparison"]["changes"][0]["ratio"] == pytest.approx(1.01, abs=0.0005)
+    same = programs("run", "--toolchain=gcc -DWORK=100 -DOTHER", *flags)
+    assert same["comparison"]["changes"][0]["verdict"] == "same"
+
+
+def test_another_build_of_an_interpreter_is_named_by_its_path(suite, tmp_path):
+    (wrapper := tmp_path / "python-other").write_text(f'#!/bin/sh\nsleep .2; {sys.executable} "$@"')
+    wrapper.chmod(0o700)
+    folder = write_benchmark(suite, "a", {}, python=[{"variant": "v", "file": "a.py"}])
+    (folder / "a.py").write_text(READY["a.py"])
+    results = programs("run", "--against=./python-other", "--repeats=6")
+    assert results["comparison"]["changes"][0]["verdict"] == "better"
+
+
+def test_dump_keeps_the_functions_that_are_asked_for(tmp_path):
+    flags = ["spectral-norm", "--filter=multiply", "--output", tmp_path]
+    files = steelyard_json("programs", "dump", *flags, "--variant=fast-math")["files"]
+    assert f"{tmp_path}/spectral-norm/reference.objdump.txt" in files
+    for file in files:
+        with open(file) as listing:
+            assert "multiply" in listing.readline()
+            assert "printf" not in listing.read()
+
+
+def test_a_timing_waits_for_other_work_on_the_same_store(suite, tmp_path):
+    script = f"touch {tmp_path}/started; until [ -e {tmp_path}/go ]; do sleep 0.02; done"
+    first = [*STEELYARD, "time", script, "--repeats=1", "--warmup=0"]
+    with subprocess.Popen(first, stdout=subprocess.DEVNULL):
+        try:
+            wait_until((tmp_path / "started").exists)
+            write_benchmark(suite, "a", {"v": ECHO})
+            command = [*STEELYARD, "programs", "check", "--suite=suite"]
+            second = subprocess.Popen(command, stderr=subprocess.PIPE, stdout=subprocess.DEVNULL)
+            assert second.stderr.readline() == b"Waiting for a timing to finish.\n"
+            assert not (suite / "builds.log").exists()
+        finally:
+            (tmp_path / "go").touch()
+    with second:
+        assert second.wait() == 0
+
+
+class TestTime:
+    def test_it_gives_the_ratio_with_its_interval(self):
+        flags = ["--threshold=0.1", "--check-output"]
+        result = steelyard_json("time", "sleep 0.02", "sleep '0.2'", *flags, status=1)
+        slow = result["commands"][1]
+        assert 2 < slow["interval"][0] < slow["ratio"] < slow["interval"][1]
+        assert slow["min_s"] > 0.2
+
+    def test_outputs_are_checked_only_when_asked(self, tmp_path):
+        (tmp_path / "in").write_text("1.0001\n")
+        commands = ["cat", "echo 1.0 | cat", "--repeats=2", "--input", tmp_path / "in"]
+        assert "include a shell" in steelyard("time", *commands).stdout
+        assert "outputs agree" in steelyard("time", *commands, "--tolerance=0.001").stdout
+        assert "byte 4" in steelyard("time", *commands, "--check-output", status=1).stdout
+
+    def test_a_failure_or_a_timeout_leaves_the_others_timed(self):
+        flags = ["true", "false", "sleep 99", "--timeout=0.5", "--repeats=2"]
+        for more, timed in ([], [True, False, False]), (["--ignore-failure"], [True, True, False]):
+            result = steelyard_json("time", *flags, *more, status=1)
+            assert ["runs" in each for each in result["commands"]] == timed
+        assert "names no program" in steelyard("time", "no-such-program", status=2).stderr

@@ -1,0 +1,72 @@
+import math
+import random
+
+import pytest
+from scipy import stats
+
+from steelyard.stats.ratios import Ratio, Series, Stopping, paired_ratio, unpaired_ratios
+
+
+def noisy(chance, scale):
+    """A tenth of the runs are disturbed."""
+    return scale * math.exp(chance.gauss(0, 0.05) + (chance.random() < 0.1) * chance.random() / 2)
+
+
+def sequential(chance, true_ratio, stopping, most):
+    old, new = [], []
+    for _ in range(most):
+        old.append(noisy(chance, 1))
+        new.append(noisy(chance, true_ratio))
+        if found := stopping.early(old, new):
+            return found
+    return stopping.final(old, new)
+
+
+def test_peeking_keeps_the_error_rate():
+    chance = random.Random(1)
+    found = [sequential(chance, 1, Stopping(0.0, 0.03), 100) for _ in range(600)]
+    assert sum(not each.interval[0] <= 1 <= each.interval[1] for each in found) <= 0.05 * 600
+
+
+def test_a_fifth_more_is_caught_in_twenty_rounds():
+    chance = random.Random(2)
+    found = [sequential(chance, 1.2, Stopping(0.1, 0.02), 20).verdict(0.1) for _ in range(300)]
+    assert found.count("worse") >= 0.95 * 300
+
+
+@pytest.mark.filterwarnings("ignore:Precision loss")
+def test_the_paired_interval_is_scipys_for_a_trimmed_mean():
+    chance = random.Random(3)
+    old, new = ([noisy(chance, scale) for _ in range(20)] for scale in (1, 2))
+    logs = [math.log(b / a) for a, b in zip(old, new, strict=True)]
+    ratio = paired_ratio(old, new, 0.05)
+    assert math.log(ratio.value) == pytest.approx(stats.trim_mean(logs, 0.2))
+    # Yuen's test against a constant has the same standard error.
+    test = stats.ttest_ind(logs, [math.log(ratio.interval[0])] * 20, trim=0.2, equal_var=False)
+    assert test.pvalue == pytest.approx(0.05)
+
+
+def test_a_whole_suite_of_three_repeats_seldom_cries_wolf():
+    chance = random.Random(4)
+
+    def series():
+        runs = [noisy(chance, 1) for _ in range(3)]
+        return Series(sorted(runs)[1], runs)
+
+    suites = [unpaired_ratios([(series(), series()) for _ in range(12)]) for _ in range(300)]
+    assert sum(any(r.verdict(0.1) == "worse" for r in suite) for suite in suites) <= 0.05 * 300
+
+
+@pytest.mark.parametrize(
+    ("value", "interval", "verdict"),
+    [
+        (1.2, (1.02, 1.4), "worse"),
+        (1.5, (0.9, 2.5), "inconclusive"),
+        (1.5, None, "inconclusive"),
+        (1.05, (1.04, 1.06), "same"),
+        (1.0, (0.8, 1.25), "inconclusive"),
+        (0.8, (0.7, 0.95), "better"),
+    ],
+)
+def test_verdicts(value, interval, verdict):
+    assert Ratio(value, interval).verdict(0.1) == verdict
