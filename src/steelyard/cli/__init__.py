@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from steelyard.cli import benchmark, code, compare, dataset, doctor, programs, run, time
+from steelyard.cli import benchmark, code, compare, dataset, doctor, pairs, programs, run, time
 from steelyard.cli.flags import normalised
 from steelyard.core.errors import SteelyardError
 from steelyard.core.release import VERSION
@@ -33,6 +33,7 @@ app.add_typer(dataset.app, name="dataset")
 app.add_typer(code.app, name="code")
 app.add_typer(programs.app, name="programs")
 app.command()(time.time)
+app.add_typer(pairs.app, name="pairs")
 app.command()(doctor.doctor)
 
 

@@ -85,12 +85,12 @@ def split(template: Template) -> list[str]:
 class Toolchains:
     """Those that come ready, then those of each file, which may replace or extend earlier ones."""
 
-    def __init__(self, files: Sequence[tuple[Path, str]] = ()) -> None:
-        """Each file comes with its text."""
+    def __init__(self, files: Sequence[tuple[Path, Mapping[str, Any]]] = ()) -> None:
+        """Each file comes with its tables."""
         self.by_name: dict[str, Toolchain] = {}
         ready = Path(__file__).with_suffix(".toml")
-        for path, text in (ready, ready.read_text()), *files:
-            for name, fields in _tables(path, text).items():
+        for path, tables in (ready, tomllib.loads(ready.read_text())), *files:
+            for name, fields in tables.items():
                 self.by_name[name.lower()] = self._defined(path, name.lower(), fields)
 
     def get(self, name: str) -> Toolchain | None:
@@ -121,13 +121,6 @@ class Toolchains:
         except (ValueError, re.error) as error:
             raise InputError(f"{place} cannot be used: {error}.") from None
         return _with_place_for_flags(toolchain)
-
-
-def _tables(path: Path, text: str) -> dict[str, Any]:
-    try:
-        return tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}.") from None
 
 
 def _check(toolchain: Toolchain) -> None:

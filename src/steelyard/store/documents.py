@@ -1,6 +1,7 @@
 """Reads a user's file that holds one document, and checks its fields."""
 
 import re
+import tomllib
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -32,6 +33,13 @@ def read_text(path: Path) -> str:
     if UNDECODED_BYTE.search(text):
         raise InputError(f"{path} is not UTF-8. Save it as UTF-8.")
     return text
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from None
 
 
 def lowered(value: Any) -> Any:

@@ -201,7 +201,8 @@ def _program(name: str, prepared: Prepared, timed: Timed) -> ProgramResult:
         result = replace(result, instructions=counts.instructions, cycles=counts.cycles)
     if name != REFERENCE and timed.standard == REFERENCE:
         result = replace(result, matches_reference=True)
-    if name != REFERENCE and result.median_s and (runs := timed.runs.get(REFERENCE)):
+    is_variant = name.removesuffix(OLD) != REFERENCE
+    if is_variant and result.median_s and (runs := timed.runs.get(REFERENCE)):
         ratio = result.median_s / median(run.wall_s for run in runs)
         result = replace(result, ratio_to_reference=round(ratio, 6))
     return result

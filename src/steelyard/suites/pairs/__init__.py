@@ -1,0 +1,1 @@
+"""Language studies: paired programs, and code that models write in each language."""

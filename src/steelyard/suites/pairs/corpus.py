@@ -1,0 +1,137 @@
+"""A manifest of paired programs. Calor's `manifest.json` is read as it is."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from steelyard.core.errors import InputError
+from steelyard.core.wording import listed
+from steelyard.store.documents import converted, read_document, read_text
+from steelyard.store.home import Home
+from steelyard.suites.pairs.language import Language, Languages
+
+BUNDLED = Path(__file__).with_name("corpus")
+
+_FILE_NAME = "manifest.json"
+
+
+class Question(Struct, frozen=True):
+    question: str
+    answer: str | int | float | bool
+    id: str | int = ""
+    category: str = ""
+    difficulty: int | None = None
+    accept: list[str] = []
+    """Other right answers."""
+
+
+class Calls(Struct, frozen=True):
+    function: str
+    """Letter case and underscores make no difference, so one name serves both sides."""
+    inputs: list[list[Any]] = []
+
+
+class _Entry(Struct, frozen=True):
+    name: str
+    id: str | int = ""
+    category: str = ""
+    level: int | None = None
+    features: list[str] = []
+    calls: list[Calls] = []
+    stdin: list[str] = []
+    questions: list[Question] = []
+
+
+class Side(Struct, frozen=True):
+    file: str
+    """As the manifest names it."""
+    text: str | None
+    problem: str | None = None
+    """Why it has no text."""
+
+
+class Pair(Struct, frozen=True, kw_only=True):
+    name: str
+    """Unique in its corpus, which an `id` need not be."""
+    id: str
+    category: str
+    level: int | None
+    features: list[str]
+    sides: tuple[Side, Side]
+    calls: list[Calls]
+    stdin: list[str]
+    """Inputs for whole programs."""
+    questions: list[Question]
+
+
+class Corpus(Struct, frozen=True):
+    name: str
+    folder: Path
+    languages: tuple[Language, Language]
+    """A ratio above 1 favours the first."""
+    pairs: list[Pair]
+
+
+def open_corpus(
+    given: Path | None, home: Home, languages: Sequence[str] = (), profiles: Sequence[Path] = ()
+) -> Corpus:
+    """`given` is a manifest or its folder. By default, the bundled one, in its two languages."""
+    path = Path(os.path.expanduser(given or BUNDLED)).absolute()
+    path = path / _FILE_NAME if path.is_dir() else path
+    document = _folded(read_document(path))
+    rows = converted(path, document.get("benchmarks"), list[dict[str, Any]], "benchmarks")
+    if not rows:
+        raise InputError(f"{path} lists no pair under `benchmarks`.")
+    known, rows = Languages(home, path.parent, profiles), list(map(_folded, rows))
+    own = converted(path, document.get("languages", []), list[str], "languages")
+    names = (
+        languages or own or [key.removesuffix("file") for key in rows[0] if key.endswith("file")]
+    )
+    if len(names) != 2:
+        found = listed(list(names)) or "none"
+        raise InputError(f"{path}: a study takes two languages, not {found}. Give --languages A,B.")
+    first, second = map(known.get, names)
+    shape = dict[str, list[Question]]
+    asked = converted(
+        path, document.get("comprehensionquestions", {}), shape, "comprehensionQuestions"
+    )
+    pairs: dict[str, Pair] = {}
+    for number, row in enumerate(rows):
+        entry = converted(path, row, _Entry, place := f"benchmarks[{number}]")
+        if entry.name in pairs:
+            raise InputError(f"{path}: the `name` {entry.name} is there twice. Give each its own.")
+        pairs[entry.name] = Pair(
+            name=entry.name,
+            id=str(entry.id),
+            category=entry.category,
+            level=entry.level,
+            features=entry.features,
+            sides=(_side(path, place, row, first), _side(path, place, row, second)),
+            calls=entry.calls,
+            stdin=entry.stdin,
+            # Where two pairs share an id, its questions are the first one's.
+            questions=entry.questions or asked.get(entry.name) or asked.pop(str(entry.id), []),
+        )
+    name = path.parent.name if path.name.lower() == _FILE_NAME else path.stem
+    return Corpus(name, path.parent, (first, second), list(pairs.values()))
+
+
+def _folded(fields: dict[str, Any]) -> dict[str, Any]:
+    """`csharpFile`, `csharp_file` and `CSharpFile` are one key."""
+    return {key.strip().lower().replace("_", ""): value for key, value in fields.items()}
+
+
+def _side(manifest: Path, place: str, row: dict[str, Any], language: Language) -> Side:
+    keys = (f"{name}file".replace("_", "") for name in (language.name, *language.aliases))
+    file = next((row[key] for key in keys if key in row), None)
+    if not isinstance(file, str):
+        raise InputError(f"{manifest}: the field `{place}.{language.name}File` is missing. Add it.")
+    try:
+        return Side(
+            file, read_text(manifest.parent / file.replace("\\", "/")).removeprefix("\ufeff")
+        )
+    except InputError as error:
+        return Side(file, None, str(error))
