@@ -1,0 +1,3 @@
+function remaining(deadline, now) {
+  return Math.max(0, deadline - now);
+}

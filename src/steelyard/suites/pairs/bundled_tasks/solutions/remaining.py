@@ -1,0 +1,2 @@
+def remaining(deadline, now):
+    return max(0, deadline - now)
