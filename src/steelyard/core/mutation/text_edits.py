@@ -4,10 +4,10 @@ import re
 import string
 from random import Random
 
-from steelyard.suites.code.inputgen.constants import Constants
-from steelyard.suites.code.inputgen.number_edits import mutated_int
-from steelyard.suites.code.inputgen.sequence_edits import mutated_sequence
-from steelyard.suites.code.inputgen.slots import Slot
+from steelyard.core.mutation.constants import Constants
+from steelyard.core.mutation.number_edits import mutated_int
+from steelyard.core.mutation.sequence_edits import mutated_sequence
+from steelyard.core.mutation.slots import Slot
 
 _CLASSES = (
     string.ascii_lowercase,

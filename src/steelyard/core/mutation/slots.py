@@ -1,4 +1,4 @@
-"""What a task's seeds show of each place in its arguments, as JSON holds them."""
+"""What seeds show of each place in its arguments, as JSON holds them."""
 
 from collections.abc import Collection, Sequence
 from functools import cached_property

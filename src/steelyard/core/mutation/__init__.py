@@ -1,0 +1,1 @@
+"""Type-aware mutation of arguments, as JSON holds them."""
