@@ -70,7 +70,7 @@ class Asking:
             if not free:
                 raise InputError("Another command is asking for the same replies. Wait for it.")
             self.cache.look(self.order.reuse)
-            self._budget = Budget(self.order.budget_usd, self.price, self.cache.run.spent_usd)
+            self.budget = Budget(self.order.budget_usd, self.price, self.cache.run.spent_usd)
             self._missing = self.cache.missing()
             self.asked = sum(map(len, self._missing))
             """How many replies the cache lacked."""
@@ -84,7 +84,7 @@ class Asking:
     @property
     def spent_usd(self) -> float | None:
         """By this run, with any request of unknown cost at its worst."""
-        return self._budget.spent_usd if self.price else None
+        return self.budget.spent_usd if self.price else None
 
     def arrivals(
         self, wait_s: float, first: Sequence[int] = ()
@@ -94,7 +94,7 @@ class Asking:
         The prompts at the positions in `first` are sent before the others.
         """
         order = self.order
-        sender = Sender(self.backend, order.traffic, self._budget, self.cache.put)
+        sender = Sender(self.backend, order.traffic, self.budget, self.cache.put)
         positions = dict.fromkeys([*first, *range(len(self.prompts))])
         try:
             sender.start(

@@ -23,6 +23,8 @@ class Budget:
                 "in US dollars for a million input and output tokens."
             )
         self.limit_usd, self.spent_usd = limit_usd, spent_usd
+        self.spent_elsewhere_usd = 0.0
+        """By other runs under the same limit."""
         self._price, self._reserved_usd, self._under_way = price, 0.0, 0
         self._excess: float | None = None
         """The most that a request has cost, as a multiple of its worst case, and at least 1."""
@@ -39,10 +41,11 @@ class Budget:
         # Some servers bill past the token limit, so one reply must first show what it costs.
         if self._excess is None and self._under_way:
             return None
+        left_usd = self.limit_usd - self.spent_elsewhere_usd
         for choices in range(request.choices if self._excess else 1, 0, -1):
             fewer = replace(request, choices=choices)
             worst = self._worst_usd(fewer)
-            if self.committed_usd + worst * (self._excess or 1) <= self.limit_usd:
+            if self.committed_usd + worst * (self._excess or 1) <= left_usd:
                 self._reserved_usd += worst
                 self._under_way += 1
                 return fewer
@@ -63,10 +66,11 @@ class Budget:
 
     def reached(self, request: Request) -> PlatformError:
         next_usd = self._worst_usd(replace(request, choices=1)) * (self._excess or 1)
+        spent_usd = self.spent_usd + self.spent_elsewhere_usd
         beyond = " The server bills beyond the token limit." if (self._excess or 1) > 1 else ""
         return PlatformError(
             f"The budget of {dollars(self.limit_usd or 0)} is reached: this run has spent up to "
-            f"{dollars(self.spent_usd)}, and another reply could cost {dollars(next_usd)}."
+            f"{dollars(spent_usd)}, and another reply could cost {dollars(next_usd)}."
             f"{beyond} Raise --budget to go on."
         )
 

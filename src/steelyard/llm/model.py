@@ -83,6 +83,9 @@ class Backend(ABC):
     def complete(self, requests: Sequence[Request]) -> list[Response]:
         """Threads call it at once. It raises `Setback` or, if waiting cannot help, `ModelError`."""
 
+    def release(self) -> None:  # noqa: B027
+        """Free the memory of a model that will be asked nothing more."""
+
     def secrets(self) -> Sequence[str]:
         """The keys in use, which the request layer strikes from whatever it keeps or shows."""
         return ()

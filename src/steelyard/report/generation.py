@@ -1,6 +1,6 @@
 """What asking a model will take, and what it took."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from steelyard.core.wording import counted
 from steelyard.llm.accounts import LIKELY_OUTPUT_TOKENS, Account, Estimate
@@ -9,6 +9,10 @@ from steelyard.llm.prices import dollars
 from steelyard.report.model import Report, Table
 
 _NO_PRICE = "The model has no known price. --price IN,OUT gives one, in USD for a million tokens."
+_NOTHING_SENT = (
+    f"A reply is taken to have {LIKELY_OUTPUT_TOKENS} tokens, or its limit if less. "
+    "Reasoning takes more. Nothing was sent."
+)
 
 
 def estimate_report(estimate: Estimate) -> Report:
@@ -26,10 +30,32 @@ def estimate_report(estimate: Estimate) -> Report:
         tables=[Table(["", "about", "at most"], rows)],
         notes=[
             f"The cost is at {estimate.price}." if estimate.price else _NO_PRICE,
-            f"A reply is taken to have {LIKELY_OUTPUT_TOKENS} tokens, or its limit if less. "
-            "Reasoning takes more. Nothing was sent.",
+            _NOTHING_SENT,
         ],
         document={"estimate": estimate},
+    )
+
+
+def estimates_report(estimates: Mapping[str, Estimate]) -> Report:
+    """For several models, by name."""
+    reports = {name: estimate_report(each) for name, each in estimates.items()}
+    priced = [each for each in estimates.values() if each.price]
+    cost_usd = sum(each.cost_usd or 0 for each in priced) if priced else None
+    most_usd = sum(each.most_cost_usd or 0 for each in priced) if priced else None
+    total = f"In all, about {dollars(cost_usd or 0)} and at most {dollars(most_usd or 0)}."
+    return Report(
+        title="\n".join(f"{name}: {report.title}" for name, report in reports.items()),
+        tables=[
+            Table([name, *table.heading[1:]], table.rows)
+            for name, report in reports.items()
+            for table in report.tables
+        ],
+        notes=[
+            *([total] if len(priced) > 1 else []),
+            *(f"{name}: {report.notes[0]}" for name, report in reports.items()),
+            _NOTHING_SENT,
+        ],
+        document={"estimates": estimates, "cost_usd": cost_usd, "most_cost_usd": most_usd},
     )
 
 

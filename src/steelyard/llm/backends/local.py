@@ -104,6 +104,9 @@ class LocalBackend(Backend):
         responses: list[Response] = self._process.call("complete", requests)
         return responses
 
+    def release(self) -> None:
+        vars(self).pop("_process", None)  # the process ends with that object
+
     @cached_property
     def _weights(self) -> Weights:
         weights = find_weights(self.model)
