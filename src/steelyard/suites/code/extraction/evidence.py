@@ -3,7 +3,7 @@
 import keyword
 import re
 
-from steelyard.suites.code.extraction.framing import MARKER, may_hold_marker
+from steelyard.llm.framing import MARKER, may_hold_marker
 from steelyard.suites.code.extraction.lexing import TRIPLE_QUOTED
 
 _NOT_KEYWORD = rf"(?!(?:{'|'.join(keyword.kwlist)}|match|case|print|exec|type)\b)"

@@ -4,10 +4,10 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from steelyard.llm.framing import spoken_part
 from steelyard.suites.code.extraction.bodies import with_headers
 from steelyard.suites.code.extraction.choosing import final_answer, is_renamed_rewrite, is_stub
 from steelyard.suites.code.extraction.evidence import is_chat
-from steelyard.suites.code.extraction.framing import spoken_part
 from steelyard.suites.code.extraction.needs import PROMPT_BLOCK, needed_pieces
 from steelyard.suites.code.extraction.pieces import Piece, pieces_of
 from steelyard.suites.code.extraction.remarks import is_aside, is_counterexample
