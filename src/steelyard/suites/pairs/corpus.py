@@ -15,7 +15,7 @@ from steelyard.suites.pairs.language import Language, Languages
 
 BUNDLED = Path(__file__).with_name("corpus")
 
-_FILE_NAME = "manifest.json"
+MANIFEST_NAME = "manifest.json"
 
 
 class Question(Struct, frozen=True):
@@ -80,7 +80,7 @@ def open_corpus(
 ) -> Corpus:
     """`given` is a manifest or its folder. By default, the bundled one, in its two languages."""
     path = Path(os.path.expanduser(given or BUNDLED)).absolute()
-    path = path / _FILE_NAME if path.is_dir() else path
+    path = path / MANIFEST_NAME if path.is_dir() else path
     document = _folded(read_document(path))
     rows = converted(path, document.get("benchmarks"), list[dict[str, Any]], "benchmarks")
     if not rows:
@@ -115,7 +115,7 @@ def open_corpus(
             # Where two pairs share an id, its questions are the first one's.
             questions=entry.questions or asked.get(entry.name) or asked.pop(str(entry.id), []),
         )
-    name = path.parent.name if path.name.lower() == _FILE_NAME else path.stem
+    name = path.parent.name if path.name.lower() == MANIFEST_NAME else path.stem
     return Corpus(name, path.parent, (first, second), list(pairs.values()))
 
 
@@ -129,9 +129,11 @@ def _side(manifest: Path, place: str, row: dict[str, Any], language: Language) -
     file = next((row[key] for key in keys if key in row), None)
     if not isinstance(file, str):
         raise InputError(f"{manifest}: the field `{place}.{language.name}File` is missing. Add it.")
+    return read_side(manifest.parent, file)
+
+
+def read_side(folder: Path, file: str) -> Side:
     try:
-        return Side(
-            file, read_text(manifest.parent / file.replace("\\", "/")).removeprefix("\ufeff")
-        )
+        return Side(file, read_text(folder / file.replace("\\", "/")).removeprefix("\ufeff"))
     except InputError as error:
         return Side(file, None, str(error))

@@ -44,6 +44,8 @@ class Language(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """The tables of the static metrics."""
     driver: dict[str, Any] = {}
     """How a program's functions are called."""
+    interface: dict[str, Any] = {}
+    """How its entry points and the types of their parameters are found."""
     effects: dict[str, Any] = {}
     """How its external calls are found."""
     errors: dict[str, Any] = {}
@@ -83,6 +85,10 @@ class Languages:
                 "or add its profile with --profile."
             )
         return language
+
+    def for_file(self, path: Path) -> Language | None:
+        everyone = map(self._language, reversed(self._profiles))
+        return next((each for each in everyone if path.suffix.lower() in each.extensions), None)
 
     def _language(self, name: str) -> Language:
         if name not in self._read:

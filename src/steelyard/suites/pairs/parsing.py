@@ -90,6 +90,11 @@ def name_of(function: "Node") -> str:
     return ""
 
 
+def text_of(node: "Node") -> str:
+    """On one line."""
+    return " ".join((node.text or b"").decode(errors="replace").split())
+
+
 def _walk(root: "Node") -> "Iterator[Node]":
     waiting = [root]
     while waiting:
