@@ -1,0 +1,1 @@
+"""The comprehension study: a model answers the same questions about each side of a pair."""

@@ -1,0 +1,95 @@
+"""Asks models about a corpus: the work behind `steelyard pairs questions`."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from steelyard.core.errors import InputError
+from steelyard.core.jsonvalues import from_json
+from steelyard.engine.evaluating import RunOptions
+from steelyard.engine.publish import store_benchmark
+from steelyard.llm.replies import Reply
+from steelyard.store import trials
+from steelyard.store.database import Database
+from steelyard.store.home import Home
+from steelyard.suites.pairs.asking import Panel, Respondent, Survey, evaluated
+from steelyard.suites.pairs.corpus import Corpus, Pair
+from steelyard.suites.pairs.questions.benchmark import (
+    Findings,
+    Marked,
+    Runs,
+    Said,
+    questions_benchmark,
+)
+from steelyard.suites.pairs.questions.prompts import prompt_for
+
+
+class Examined(Struct, frozen=True):
+    """One model."""
+
+    respondent: Respondent
+    findings: Findings
+    marks: list[Runs]
+    """For each pair."""
+
+
+class Study(Struct, frozen=True):
+    corpus: Corpus
+    pairs: list[Pair]
+    """Those that have questions."""
+    models: list[Examined]
+
+
+def pairs_to_ask(corpus: Corpus) -> list[Pair]:
+    if corpus.languages[0].name == corpus.languages[1].name:
+        raise InputError(f"Both languages are {corpus.languages[0].name}. Give two that differ.")
+    if not (pairs := [pair for pair in corpus.pairs if pair.questions]):
+        raise InputError(
+            f"No pair in {corpus.folder} has a question. Add `questions` to its manifest."
+        )
+    for pair in pairs:
+        if problem := pair.sides[0].problem or pair.sides[1].problem:
+            raise InputError(f"The pair {pair.name} has questions, but lacks a side. {problem}")
+    return pairs
+
+
+def survey_of(pairs: Sequence[Pair]) -> Survey:
+    prompts = [
+        [prompt_for(side.text or "", q.question) for q in pair.questions for side in pair.sides]
+        for pair in pairs
+    ]
+    return Survey(prompts, _by_question)
+
+
+@contextmanager
+def studied(corpus: Corpus, panel: Panel, home: Home, options: RunOptions) -> Iterator[Study]:
+    """The models' runs are finished only when the block succeeds."""
+    pairs = pairs_to_ask(corpus)
+    with Database(home) as database:
+        benchmark = store_benchmark(questions_benchmark(corpus, pairs), home.artifacts)
+        with evaluated(database, benchmark, panel, survey_of(pairs), options) as respondents:
+            yield Study(corpus, pairs, [_examined(database, each) for each in respondents])
+
+
+def _by_question(_position: int, replies: Sequence[Reply]) -> Any:
+    said = [
+        Said(r.text, r.finish == "length", r.usage.input_tokens, r.usage.output_tokens)
+        for r in replies
+    ]
+    return msgspec.to_builtins(list(zip(said[::2], said[1::2], strict=True)))
+
+
+def _examined(database: Database, respondent: Respondent) -> Examined:
+    stored, runs = respondent.stored, respondent.order.samples
+    assert stored.evaluation.summary
+    with database.reading() as connection:
+        evidence = [from_json(s.evidence) for s in trials.all_scores(connection, stored.key)]
+    marks = msgspec.convert(evidence, list[list[Marked]])
+    return Examined(
+        respondent,
+        msgspec.convert(stored.evaluation.summary.annotations, Findings),
+        [marks[start : start + runs] for start in range(0, len(marks), runs)],
+    )
