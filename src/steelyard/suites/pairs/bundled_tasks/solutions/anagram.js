@@ -1,0 +1,4 @@
+function anagram(a, b) {
+  const key = (text) => [...text.toLowerCase().replaceAll(" ", "")].sort().join("");
+  return key(a) === key(b);
+}

@@ -1,0 +1,2 @@
+def ascending(numbers):
+    return numbers == sorted(numbers)

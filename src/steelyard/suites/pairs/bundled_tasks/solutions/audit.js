@@ -1,0 +1,3 @@
+function audit(payments, limit) {
+  return payments.filter((payment) => payment < 0 || payment > limit).length;
+}

@@ -1,0 +1,3 @@
+function backwards(text) {
+  return [...text].reverse().join("");
+}

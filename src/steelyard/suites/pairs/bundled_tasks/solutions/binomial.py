@@ -1,0 +1,5 @@
+import math
+
+
+def binomial(n, k):
+    return math.comb(n, k)

@@ -1,0 +1,2 @@
+def bits(n):
+    return n.bit_count()

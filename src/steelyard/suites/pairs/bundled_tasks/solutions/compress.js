@@ -1,0 +1,3 @@
+function compress(text) {
+  return text.replace(/(.)\1*/g, (run, char) => char + run.length);
+}

@@ -1,0 +1,3 @@
+function digitsum(n) {
+  return [...String(Math.abs(n))].reduce((sum, digit) => sum + Number(digit), 0);
+}

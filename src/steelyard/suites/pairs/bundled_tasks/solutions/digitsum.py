@@ -1,0 +1,2 @@
+def digitsum(n):
+    return sum(map(int, str(abs(n))))

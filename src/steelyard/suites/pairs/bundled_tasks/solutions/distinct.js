@@ -1,0 +1,3 @@
+function distinct(numbers) {
+  return [...new Set(numbers)];
+}

@@ -1,0 +1,3 @@
+function evens(numbers) {
+  return numbers.filter((n) => n % 2 === 0);
+}

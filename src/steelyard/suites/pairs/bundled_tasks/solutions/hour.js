@@ -1,0 +1,3 @@
+function hour(start, shift) {
+  return (((start + shift) % 24) + 24) % 24;
+}

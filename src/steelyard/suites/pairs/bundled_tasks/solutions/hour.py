@@ -1,0 +1,2 @@
+def hour(start, shift):
+    return (start + shift) % 24

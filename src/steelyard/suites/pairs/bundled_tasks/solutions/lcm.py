@@ -1,0 +1,5 @@
+import math
+
+
+def lcm(a, b):
+    return math.lcm(a, b)

@@ -1,0 +1,3 @@
+function misses(requests) {
+  return new Set(requests).size;
+}

@@ -1,0 +1,2 @@
+def misses(requests):
+    return len(set(requests))

@@ -1,0 +1,2 @@
+def mode(numbers):
+    return max(sorted(numbers), key=numbers.count)

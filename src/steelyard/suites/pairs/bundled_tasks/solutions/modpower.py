@@ -1,0 +1,2 @@
+def modpower(x, exponent, modulus):
+    return pow(x, exponent, modulus)

@@ -1,0 +1,3 @@
+function stamp(seconds) {
+  return new Date(seconds * 1000).toISOString().slice(11, 19);
+}

@@ -1,0 +1,2 @@
+def thousands(n):
+    return f"{n:,}"

@@ -1,0 +1,6 @@
+function times(a, b) {
+  if (a * b < -(2 ** 31) || a * b >= 2 ** 31) {
+    throw new RangeError("the product of a and b overflows");
+  }
+  return a * b;
+}

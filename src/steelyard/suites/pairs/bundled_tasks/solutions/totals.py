@@ -1,0 +1,5 @@
+from itertools import accumulate
+
+
+def totals(numbers):
+    return list(accumulate(numbers))

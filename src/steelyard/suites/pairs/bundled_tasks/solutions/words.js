@@ -1,0 +1,3 @@
+function words(text) {
+  return text.split(" ").filter((word) => word !== "").length;
+}

@@ -1,0 +1,2 @@
+def words(text):
+    return sum(word != "" for word in text.split(" "))
