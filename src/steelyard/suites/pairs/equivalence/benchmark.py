@@ -1,0 +1,73 @@
+"""The check as a benchmark: an item is a pair's given inputs, and its answer is the two sides."""
+
+from collections.abc import Sequence
+
+import msgspec
+from msgspec import Struct
+
+from steelyard.core.benchmark import Benchmark, Metric
+from steelyard.core.dataset import Dataset, Item
+from steelyard.core.program import Declaration, Needs
+from steelyard.core.stages import EvaluationInput, ItemResult, ReductionInput, Summary, outcomes
+from steelyard.process.sandbox import SandboxMode
+from steelyard.process.toolchains import Toolchain, Toolchains
+from steelyard.store.home import Home
+from steelyard.suites.pairs.corpus import Side
+from steelyard.suites.pairs.equivalence.examining import examine
+from steelyard.suites.pairs.equivalence.subjects import Given
+from steelyard.suites.pairs.equivalence.verdicts import REVISION, VERDICTS, Rule
+from steelyard.suites.pairs.language import Language
+from steelyard.suites.pairs.workshop import Workshop
+
+_DECLARED = Declaration(needs=Needs(timeout_s=None), revision=REVISION)
+
+
+class Settings(Struct, frozen=True):
+    languages: tuple[Language, Language]
+    toolchains: dict[str, Toolchain]
+    sandbox: SandboxMode
+
+
+def check_benchmark(name: str, items: Sequence[Item], rule: Rule) -> Benchmark:
+    return Benchmark(
+        name=name,
+        dataset=Dataset(name, items),
+        evaluator=run_both_sides,
+        reducer=share_equivalent,
+        protocol=msgspec.to_builtins(rule),
+        metrics=[Metric("equivalent", "higher", "equivalent", optional=True, partial=True)],
+    )
+
+
+@_DECLARED
+def run_both_sides(request: EvaluationInput) -> ItemResult:
+    """The evidence is a `Finding`, with the `key` of the pair's content."""
+    settings = msgspec.convert(request.context.settings, Settings)
+    toolchains = Toolchains()
+    toolchains.by_name |= settings.toolchains
+    sides = msgspec.convert(request.candidate.value["sides"], list[Side])
+    finding = examine(
+        Workshop(Home(), toolchains, settings.sandbox),
+        list(zip(settings.languages, sides, strict=True)),
+        msgspec.convert(request.item.input, Given),
+        msgspec.convert(request.context.protocol, Rule),
+    )
+    decided = finding.verdict != "unverified"
+    return ItemResult(
+        outcome=finding.verdict,
+        metrics={"equivalent": int(finding.verdict == "equivalent")} if decided else {},
+        evidence=msgspec.to_builtins(finding) | {"key": request.candidate.value["key"]},
+    )
+
+
+@_DECLARED
+def share_equivalent(request: ReductionInput) -> Summary:
+    """Of the pairs that were decided, since a missing toolchain is no score."""
+    results = [item.result for item in outcomes(request)]
+    counts = {verdict: sum(each.outcome == verdict for each in results) for verdict in VERDICTS}
+    decided = len(results) - counts["unverified"]
+    return Summary(
+        metrics={"equivalent": counts["equivalent"] / decided} if decided else {},
+        annotations={"pairs": counts, "flagged": sum(bool(r.evidence["flags"]) for r in results)},
+        evidence={"verdicts": {each.evidence["key"]: each.outcome for each in results}},
+    )

@@ -1,0 +1,101 @@
+"""What a side offers to a caller, as far as its text tells."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from steelyard.suites.pairs.driver import folded
+from steelyard.suites.pairs.equivalence.domains import Domain, domain_of
+from steelyard.suites.pairs.equivalence.interface import interface_of
+from steelyard.suites.pairs.language import Language
+from steelyard.suites.pairs.parsing import Parsed, name_of, text_of
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+MAIN = "main"
+
+
+class Signature(NamedTuple):
+    name: str
+    parameters: list[Domain]
+    is_entry: bool
+    """Nothing else in the program uses it, so it is there for a caller."""
+
+
+class Outline(Parsed):
+    def __init__(self, language: Language, text: str) -> None:
+        super().__init__(language, text)
+        self.interface = interface_of(language)
+        self.title = language.title
+        self.has_main = self.interface.main.is_in(text)
+
+    @cached_property
+    def signatures(self) -> dict[str, list[Signature]]:
+        """By folded name. Left out are `main`, and what the language itself calls."""
+        found: dict[str, list[Signature]] = {}
+        for name, parameters, is_used in self._in_tree() if self.root else self._in_text():
+            is_main = self.has_main and folded(name) == MAIN
+            if name and not is_main and not self.interface.implicit.is_all_of(name):
+                types = (self.interface.parameter.captured(each.strip()) for each in parameters)
+                domains = [domain_of(each or "", self.interface) for each in types]
+                found.setdefault(folded(name), []).append(Signature(name, domains, not is_used))
+        return found
+
+    def defines(self, name: str) -> bool:
+        return folded(name) in map(folded, self.structure.functions)
+
+    @property
+    def entries(self) -> dict[str, str]:
+        """The names of its entry points, by folded name."""
+        named = self.signatures.items()
+        return {key: each[0].name for key, each in named if any(s.is_entry for s in each)}
+
+    def _in_tree(self) -> Iterator[tuple[str, list[str], bool]]:
+        functions = self.matching(self.language.syntax.functions)
+        functions.sort(key=lambda node: node.start_byte)
+        used = set(self._uses({node.id: name_of(node) for node in functions}))
+        for node in functions:
+            if node.type not in self.interface.constructors:
+                listed = node.child_by_field_name("parameters")
+                nodes = listed.named_children if listed else [node.child_by_field_name("parameter")]
+                parameters = [text_of(each) for each in nodes if each and not each.is_extra]
+                yield name_of(node), parameters, name_of(node) in used
+
+    def _uses(self, functions: dict[int, str]) -> Iterator[str]:
+        """Names that another function mentions or the top level calls. An export is no use."""
+        names = set(functions.values())
+        kinds = [kind for kind in self.nodes if kind.endswith("identifier")]
+        for node in self.matching(kinds):
+            if (name := text_of(node)) in names and node.parent:
+                around = {functions[each.id] for each in _ancestors(node) if each.id in functions}
+                if around - {name} or (
+                    not around and node.parent.child_by_field_name("function") == node
+                ):
+                    yield name
+
+    def _in_text(self) -> Iterator[tuple[str, list[str], bool]]:
+        patterns = self.language.syntax.functions
+        heads = [found for pattern in patterns for found in re.finditer(pattern, self.text)]
+        heads.sort(key=re.Match.start)
+        names = [head[head.lastindex or 0] for head in heads]
+        ends = [*(head.start() for head in heads), len(self.text)][1:]
+        bodies = [self.text[head.end() : end] for head, end in zip(heads, ends, strict=True)]
+        used = {
+            word
+            for name, body in zip(names, bodies, strict=True)
+            for word in re.findall(r"\w+", body)
+            if word != name
+        }
+        for name, body in zip(names, bodies, strict=True):
+            found = self.interface.parameters.regex.match(body)
+            listed = found[found.lastindex or 0] if found else ""
+            # A comma inside brackets is part of a type.
+            parameters = re.split(r",(?![^<\[]*[>\]])", listed) if listed.strip() else []
+            yield name, parameters, name in used
+
+
+def _ancestors(node: "Node") -> "Iterator[Node]":
+    while node.parent:
+        yield (node := node.parent)

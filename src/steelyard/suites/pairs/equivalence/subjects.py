@@ -1,0 +1,160 @@
+"""Chooses what to call on both sides, and makes the inputs."""
+
+from collections.abc import Iterator, Sequence
+from random import Random
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+
+from steelyard.core.jsonvalues import to_json
+from steelyard.core.mutation.arguments import ArgumentMutator
+from steelyard.core.mutation.constants import Constants
+from steelyard.suites.pairs.corpus import Calls
+from steelyard.suites.pairs.driver import Function, folded
+from steelyard.suites.pairs.equivalence.domains import Domain, is_exact
+from steelyard.suites.pairs.equivalence.outline import MAIN, Outline
+from steelyard.suites.pairs.equivalence.verdicts import Rule
+
+Arguments = list[Any]
+
+_TRIES_FOR_AN_INPUT = 20
+_LONGEST_INPUT = 4000
+_FEWER_FOR_A_PROGRAM = 10  # each of a whole program's inputs costs a process
+
+
+class Given(Struct, frozen=True):
+    calls: list[Calls]
+    stdin: list[str]
+
+
+class Subject(Struct, frozen=True, kw_only=True):
+    """A function that is compared, or the whole program, whose argument is its standard input."""
+
+    name: str
+    function: Function | None
+    given: list[Arguments] = []
+    examples: list[Arguments] = []
+    """Made from declared types, where nothing is given."""
+    declared: list[list[Domain]] = []
+    """The parameters, of each side that shows them."""
+    exact_bits: int | None = None
+    essential: bool = True
+    """Without evidence of it, the pair is unverified."""
+
+    def admits(self, arguments: Arguments) -> bool:
+        return is_exact(arguments, self.exact_bits) and all(
+            all(map(Domain.admits, side, arguments)) for side in self.declared
+        )
+
+    def generated(self, constants: Constants, rule: Rule) -> list[Arguments]:
+        """Distinct, admitted by both sides, and none of the given ones. The smallest are first."""
+        rng = Random(f"{rule.seed}/{folded(self.name)}")
+        given, examples = (list(filter(self.admits, each)) for each in (self.given, self.examples))
+        most = rule.inputs if self.function else rule.inputs // _FEWER_FOR_A_PROGRAM
+        found = list(examples[: max(most // 4, 1)])
+        if (seeds := given + examples) and (self.function or given):
+            mutator = ArgumentMutator(seeds, None, constants, rng)
+            seen = set(map(to_json, given + found))
+            for _ in range(most * _TRIES_FOR_AN_INPUT):
+                if len(found) >= most:
+                    break
+                text = to_json(
+                    new := mutator.mutant(rng.choice(rng.choice((seeds, found or seeds))))
+                )
+                if text not in seen and len(text) <= _LONGEST_INPUT and self.admits(new):
+                    seen.add(text)
+                    found.append(new)
+        return sorted(found, key=size_of)
+
+
+class Choice(NamedTuple):
+    subjects: list[Subject]
+    obstacles: list[str]
+    """Why entry points that both sides have cannot be compared."""
+
+
+def size_of(value: Any) -> float:
+    """A rough measure both of how hard it is to read, and of the work that it asks for."""
+    match value:
+        case bool() | None:
+            return int(bool(value))
+        case int() | float():
+            return min(abs(value), 1e300) + 0.5 * (value < 0) + 2 * bool(value % 1)
+        case str():
+            return len(value)
+        case dict():
+            return size_of([*value, *value.values()])
+        case _:
+            return len(value) + sum(map(size_of, value))
+
+
+def choose(sides: Sequence[Outline], given: Given) -> Choice:
+    """The manifest's `calls` or, without any, the functions that both sides have."""
+    bits = min(filter(None, (side.interface.exact_bits for side in sides)), default=None)
+    choice = Choice([], [])
+    for name, inputs in _wanted(sides, given):
+        arity = len(inputs[0]) if inputs else _shared_arity(sides, name)
+        essential = bool(given.calls) or any(folded(name) in side.entries for side in sides)
+        alike = [
+            [
+                s.parameters
+                for s in side.signatures.get(folded(name), ())
+                if len(s.parameters) == arity
+            ]
+            for side in sides
+        ]
+        declared = [each[0] for each in alike if len(each) == 1]
+        examples = [] if inputs or arity is None else _examples(declared)
+        if arity is not None and (inputs or examples):
+            subject = Subject(
+                name=name,
+                function=Function(name, arity),
+                given=inputs,
+                examples=examples,
+                declared=declared,
+                exact_bits=bits,
+                essential=essential,
+            )
+            choice.subjects.append(subject)
+        elif essential and arity is None:
+            choice.obstacles.append(f"{name} is not one function with the same parameters in both")
+        elif essential:
+            choice.obstacles.append(f"{name} declares no types that both can take, so give `calls`")
+    mains = [side.has_main or not side.structure.functions for side in sides]
+    if given.stdin or (not given.calls and all(mains)):
+        stdin = [[text] for text in dict.fromkeys(given.stdin)]
+        whole = Subject(name=MAIN, function=None, given=stdin, examples=[] if stdin else [[""]])
+        choice.subjects.append(whole)
+    return choice
+
+
+def _wanted(sides: Sequence[Outline], given: Given) -> Iterator[tuple[str, list[Arguments]]]:
+    for calls in given.calls:
+        for arity in dict.fromkeys(map(len, calls.inputs)) or [0]:
+            distinct = {to_json(each): each for each in calls.inputs if len(each) == arity}
+            yield calls.function, list(distinct.values())
+    first, second = (side.signatures for side in sides)
+    yield from ((first[key][0].name, []) for key in first if key in second and not given.calls)
+
+
+def _shared_arity(sides: Sequence[Outline], name: str) -> int | None:
+    first, second = (
+        [len(each.parameters) for each in side.signatures.get(folded(name), ())] for side in sides
+    )
+    return first[0] if len(first) == 1 and first == second else None
+
+
+def _examples(declared: list[list[Domain]]) -> list[Arguments]:
+    columns = []
+    for domains in zip(*declared, strict=True):
+        offered = {to_json(value): value for domain in domains for value in domain.examples}
+        columns.append([v for v in offered.values() if all(each.admits(v) for each in domains)])
+    if not all(columns):
+        return []
+    # With a stride for each column, the arguments of one call are not all alike.
+    rows = (
+        [column[(row + stride * at) % len(column)] for at, column in enumerate(columns)]
+        for row in range(max(map(len, columns), default=1))
+        for stride in (0, 2)
+    )
+    return list({to_json(row): row for row in rows}.values())
