@@ -1,0 +1,67 @@
+import pytest
+
+from steelyard.store.home import Home
+from steelyard.suites.pairs.language import Languages
+from steelyard.suites.pairs.tasks.replies import code_in
+
+PYTHON = "def add_up(a, b):\n    return a + b\n"
+DRAFT = "def add_up(a, b):\n    return 0\n"
+JS = "function addUp(a, b) {\n  return a + b;\n}\n"
+
+
+def found(reply, language="python"):
+    return code_in(reply, Languages(Home()).get(language), "AddUp")
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        PYTHON,
+        f"Sure! Here it is:\n\n{PYTHON}\nThis adds them.\n\nadd_up(a, b) = a + b, then.",
+        f"Here: ```python\n{PYTHON}```Done.",
+        f"```\n{PYTHON}",
+        f"~~~py\n{PYTHON}~~~",
+        f"```python\n{PYTHON.rstrip()}```",
+        f"```python\r\n{PYTHON}```".replace("b\n", "b\r\n"),
+        f"1. Code:\n   ```python\n   {PYTHON.replace('    ', '       ')}   ```",
+        f"<think>\n```python\n{DRAFT}</think>\n```python\n{PYTHON}```",
+        f"```python\n{DRAFT}```\n</think>\n{PYTHON}",
+        f"```python\n{DRAFT}```\nNo, rather:\n```python\n{PYTHON}```",
+        f"```python\n{DRAFT}\n```python\n{PYTHON}```",
+        f"```python\n{PYTHON}```\nOr:\n```python\ndef add_up(a, b):\n    return sum([a,",
+        f"```python\n{PYTHON}```\nUse:\n```python\nprint(add_up(1, 2))\n```\n```\n3\n```",
+        f"```python\n{PYTHON}\nx = add_up(1, None)  # raises\nprint(x)\n```",
+        f"```python\n{PYTHON}```\n```js\n{JS}```",
+        f"{PYTHON}\n```\n3\n```",
+    ],
+)
+def test_the_answer_is_taken_from_its_surroundings(reply):
+    assert found(reply) == PYTHON
+
+
+def test_helpers_and_imports_come_from_other_blocks():
+    blocks = "import math", "def add_up(a, b):\n    return plus(a, b)", "def plus(a, b):\n    ..."
+    code = found("\nThen:\n".join(f"```python\n{block}\n```" for block in blocks))
+    assert all(block in code for block in blocks)
+
+
+def test_reasoning_that_never_ends_holds_no_code():
+    assert found(f"<think>\n```python\n{PYTHON}```") == ""
+
+
+@pytest.mark.parametrize(
+    ("language", "code"),
+    [
+        ("javascript", JS),
+        ("javascript", "const addUp = (a, b) => a + b;\n"),
+        ("rust", "/// ```\n/// add_up(1)\n/// ```\nfn add_up<S>(a: Vec<Solution>) -> i32 { 1 }\n"),
+        (
+            "csharp",
+            "class A {\n  /// <code>x</code>\n  static int AddUp(List<Answer> a) => 1;\n}\n",
+        ),
+        ("calor", "§M{m1:A}\n  §F{f1:AddUp:pub}\n    §R 1\n"),
+    ],
+)
+def test_other_languages_come_through_whole(language, code):
+    assert found(f"Certainly.\n```{language}\n{code}```\nThat is all.", language) == code
+    assert found(f"Certainly.\n\n{code}\nThat is all.", language) == code
