@@ -49,14 +49,25 @@ def duration(seconds: float) -> str:
     return f"{number(float(f'{seconds * scale:.3g}'))} {unit}"
 
 
+def cell_text(cell: str | float | None) -> str:
+    """On one line, and without control codes."""
+    return printable(" ".join(cell.split("\n"))) if isinstance(cell, str) else number(cell)
+
+
+def tables_of(report: Report) -> list[Table]:
+    """For a page: the tables that have rows, and then one for each section."""
+    sections = (
+        Table(
+            [section.title, "value", "95% interval"],
+            [[each.name, f"{each.value:.3f}", _interval(each)] for each in section.figures],
+        )
+        for section in report.sections
+    )
+    return [table for table in (*report.tables, *sections) if table.rows]
+
+
 def _aligned(table: Table) -> list[str]:
-    rows = [
-        [
-            printable(" ".join(cell.split("\n"))) if isinstance(cell, str) else number(cell)
-            for cell in row
-        ]
-        for row in (table.heading, *table.rows)
-    ]
+    rows = [list(map(cell_text, row)) for row in (table.heading, *table.rows)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
