@@ -5,7 +5,9 @@ import json
 import os
 import subprocess
 import tempfile
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from pathlib import Path
 from statistics import fmean
 
@@ -24,6 +26,7 @@ int main(int count, char **arguments) {
 }
 """
 TOOLCHAINS = '[work]\nextends = "gcc"\nflags = "-DPERCENT=100"\n'
+GATES = ["against", "compare"]
 MORE = "work -UPERCENT -DPERCENT={}"
 
 
@@ -62,42 +65,45 @@ class Stream:
         failed, program = self.run("--against=work", f"--toolchain={MORE.format(percent)}", *flags)
         return failed, 2 * len(program["runs"])
 
-    def trials(self, count):
+    def against(self, count):
+        for _ in range(count):
+            yield "`--against`, unchanged", *self.side_by_side(100, "--repeats=20")
+            yield "`--against`, 20% more work", *self.side_by_side(120, "--repeats=20")
+
+    def compare(self, count):
+        """Each run is gated against the one before it, and is the baseline of the next."""
         _, last = self.run("--output=last.json")
         for _ in range(count):
-            unchanged, more = (self.side_by_side(p, "--repeats=20") for p in (100, 120))
-            # Each run is gated against the one before it, and is the baseline of the next.
-            stored, program = self.run("--compare=last.json", "--output=next.json")
+            failed, program = self.run("--compare=last.json", "--output=next.json")
             os.replace(self.folder / "next.json", self.folder / "last.json")
-            by_medians = program["median_s"] > 1.1 * last["median_s"]
+            yield "`--compare`, unchanged", failed, 6
+            grew = program["median_s"] > 1.1 * last["median_s"]
+            yield "The same runs' medians against a plain 10% threshold", grew, 6
             last = program
-            yield unchanged, more, (stored, 6), (by_medians, 6)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=100)
     parser.add_argument("--streams", type=int, default=1, help="more than one adds load")
+    parser.add_argument("--only", nargs="+", choices=GATES, default=GATES)
     options = parser.parse_args()
     print_machine()
     with tempfile.TemporaryDirectory() as name:
         probe = Stream(Path(name, "probe"), 10**8).run()[1]
         size = round(10**8 * 0.2 / probe["median_s"])
         streams = [Stream(Path(name, str(n)), size) for n in range(options.streams)]
+        count, found = options.trials // options.streams, defaultdict(list)
         with ThreadPoolExecutor(options.streams) as threads:
-            each = threads.map(lambda s: list(s.trials(options.trials // options.streams)), streams)
-            trials = [trial for stream in each for trial in stream]
+            for gate in options.only:
+                trials = (getattr(stream, gate)(count) for stream in streams)
+                for title, *trial in chain.from_iterable(threads.map(list, trials)):
+                    found[title].append(trial)
         counted = ["--metric=instructions", "--threshold=0.005", "--repeats=1"]
         by_count = [streams[0].side_by_side(percent, *counted)[0] for percent in (100, 101)]
-    titles = [
-        "`--against`, unchanged",
-        "`--against`, 20% more work",
-        "`--compare`, unchanged",
-        "Medians of 3 with a 10% threshold, unchanged",
-    ]
     rows = [
-        [title, f"{sum(f for f, _ in found)} of {len(found)}", f"{fmean(n for _, n in found):.0f}"]
-        for title, found in zip(titles, zip(*trials, strict=True), strict=True)
+        [title, f"{sum(f for f, _ in each)} of {len(each)}", f"{fmean(n for _, n in each):.0f}"]
+        for title, each in found.items()
     ]
     print_table(["Gate", "Called a regression", "Mean runs"], rows)
     print(f"By instructions at 0.5%, a regression: unchanged {by_count[0]}, 1% more {by_count[1]}.")

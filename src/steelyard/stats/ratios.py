@@ -1,7 +1,7 @@
 """The ratio of two programs' times, with an interval that allows for noise and for peeking."""
 
 from collections.abc import Sequence
-from math import exp, fsum, inf, log, log1p, sqrt
+from math import exp, fsum, inf, log, log1p, pi, sqrt
 from statistics import fmean, median, variance
 from typing import NamedTuple
 
@@ -14,6 +14,8 @@ _FIRST_LOOK, _LOOKS_GROW_BY = 6, 1.5
 _SHARE_FOR_LOOKS = 0.4
 # The median of variances from three runs each falls short of the true one by this factor.
 _MEDIAN_OF_VARIANCE = log(2)
+# A median's variance is this many times a mean's.
+_MEDIAN_TO_MEAN = pi / 2
 
 
 class Ratio(NamedTuple):
@@ -110,7 +112,7 @@ def unpaired_ratios(pairs: Sequence[tuple[Series, Series]]) -> list[Ratio]:
         total = fsum(shares)
         welch = fsum(share**2 / f for share, f in zip(shares, freedoms, strict=True))
         freedom = min(total**2 / welch, sum(f for _, f in known)) if welch else inf
-        ratios.append(_around(value, sqrt(total), freedom, (1 - CONFIDENCE) / len(pairs)))
+        ratios.append(_around(value, sqrt(_MEDIAN_TO_MEAN * total), freedom, (1 - CONFIDENCE) / len(pairs)))
     return ratios
 
 
