@@ -95,7 +95,7 @@ def questions_benchmark(corpus: Corpus, pairs: Sequence[Pair]) -> Benchmark:
                 "questions": [each.question for each in pair.questions],
             },
             msgspec.to_builtins(pair.questions),
-            {"category": pair.category} if pair.category else (),
+            [f"category={pair.category}"] if pair.category else [],
         )
         for pair in pairs
     ]
