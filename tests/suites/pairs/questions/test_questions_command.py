@@ -123,6 +123,7 @@ def test_prose_is_marked_as_a_heuristic_and_decides_no_verdict(tmp_path):
     assert re.search(r"all questions +16 +1\.000 .* 0\.500 .* \+0\.500 .* heuristic", text)
     assert re.search(r"without prose +8 .* \+0\.000 .* inconclusive", text)
     assert "The truth is prose for 8 questions." in text
+    assert "8 of the wrong replies about JavaScript had no `Answer:` line" in text
     assert r"wrong: \x1b[2J" in text
 
 

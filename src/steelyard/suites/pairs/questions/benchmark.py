@@ -16,7 +16,7 @@ from steelyard.core.versions import name_from
 from steelyard.stats.intervals import Interval, share_interval
 from steelyard.stats.paired import paired_means
 from steelyard.suites.pairs.corpus import Corpus, Pair, Question
-from steelyard.suites.pairs.questions.final_answer import final_answer
+from steelyard.suites.pairs.questions.final_answer import final_answer, has_label
 from steelyard.suites.pairs.questions.grading import is_prose, is_right
 from steelyard.suites.pairs.questions.prompts import WORDING
 
@@ -36,6 +36,7 @@ class Mark(Struct, frozen=True):
     answer: str | None
     """None if the reply gave none."""
     right: bool
+    labelled: bool
     input_tokens: int
     output_tokens: int
 
@@ -67,6 +68,8 @@ class Totals(Struct, frozen=True, kw_only=True):
     replies: int
     right: int
     unanswered: int
+    wrong_without_label: int
+    """One-line replies, which may be right in substance."""
     input_tokens: int
     output_tokens: int
 
@@ -131,7 +134,7 @@ def mark_answers(request: EvaluationInput) -> ItemResult:
 def _mark(question: Question, said: Said) -> Mark:
     answer = final_answer(said.text, cut_off=said.cut_off)
     right = answer is not None and is_right(question, answer)
-    return Mark(answer, right, said.input_tokens, said.output_tokens)
+    return Mark(answer, right, has_label(said.text), said.input_tokens, said.output_tokens)
 
 
 @Declaration(revision=1)
@@ -191,6 +194,7 @@ def _totals(marks: Sequence[Mark]) -> Totals:
         replies=len(marks),
         right=sum(mark.right for mark in marks),
         unanswered=sum(mark.answer is None for mark in marks),
+        wrong_without_label=sum(bool(m.answer) and not (m.right or m.labelled) for m in marks),
         input_tokens=sum(mark.input_tokens for mark in marks),
         output_tokens=sum(mark.output_tokens for mark in marks),
     )

@@ -27,6 +27,10 @@ def final_answer(reply: str, *, cut_off: bool = False) -> str | None:
     return _if_short(lines[0]) if len(lines) == 1 and not cut_off else None
 
 
+def has_label(reply: str) -> bool:
+    return any(map(_LABEL.search, spoken_part(reply).split("\n")))
+
+
 def _after(label: re.Match[str]) -> str:
     rest = label.string[label.end() :]
     if not label["closed"]:  # the emphasis is around the whole line

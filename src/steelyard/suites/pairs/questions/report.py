@@ -186,6 +186,11 @@ def _warnings(study: Study) -> Iterator[str]:
                     f"{model.respondent.label}: {totals.unanswered:,} of {totals.replies:,} "
                     f"replies about {language.title} gave no final answer, and count as wrong."
                 )
+            if totals.wrong_without_label:
+                yield (
+                    f"{model.respondent.label}: {totals.wrong_without_label:,} of the wrong "
+                    f"replies about {language.title} had no `Answer:` line, so were compared whole."
+                )
 
 
 def _notes(model: Examined) -> Iterator[str]:
