@@ -24,6 +24,7 @@ _SYSTEM = (
     "/dev/urandom",
     "/dev/zero",
 )
+_SYSTEM_PROGRAMS = ("/bin", "/usr/bin", "/usr/libexec", "/usr/include")
 # These packages ship benchmark solutions.
 _ANSWER_PACKAGES = ("human_eval", "evalplus")
 
@@ -84,3 +85,24 @@ def _without(root: Path, kept_out: Sequence[Path]) -> Iterator[Path]:
     for child in root.iterdir():
         if not child.is_symlink():
             yield from _without(child, kept_out)
+
+
+def command_paths(reads: Sequence[str]) -> list[str]:
+    """All that a confined command may read and run, both as it is named and as it resolves."""
+    libraries = filter(os.path.isabs, os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep))
+    named = (*reads, *_SYSTEM, *_SYSTEM_PROGRAMS, *libraries)
+    return list({form(path) for path in named for form in (os.path.normpath, os.path.realpath)})
+
+
+def command_ruleset(scratch: Path, reads: Sequence[str], hidden: Sequence[str]) -> Ruleset:
+    """Read and run `command_paths`, less the `hidden` ones. Write only in `scratch`."""
+    kept_out = [Path(path).resolve() for path in hidden]
+    rules = Ruleset(scoped=Scope.SIGNAL)
+    for root in {Path(path).resolve() for path in command_paths(reads) if os.path.exists(path)}:
+        if root.is_dir():
+            rules.allow_path(root, AccessFS.READ_DIR)
+        for path in _without(root, kept_out):
+            rules.allow_path(path, AccessFS.READ_FILE | AccessFS.EXECUTE)
+    rules.allow_path(os.devnull, _WRITE)
+    rules.allow_path(scratch, _SCRATCH)
+    return rules

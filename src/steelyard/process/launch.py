@@ -65,7 +65,7 @@ def measure(
 
     Whatever the command leaves running is killed, and its CPU time is counted.
     """
-    _adopt_orphans()
+    adopt_orphans()
     with ExitStack() as stack:
         errors = stack.enter_context(tempfile.TemporaryFile())
         pid, group, release = _paused(command, stdout, errors, stack)
@@ -83,7 +83,7 @@ def measure(
         timed_out = time.perf_counter() - armed_s >= timeout_s
         timer.cancel()
         timer.join()
-        ends = _end_group(group, pid)
+        ends = end_group(group, pid)
         code = os.waitstatus_to_exitcode(ends[pid][0])
         usages = [usage for _, usage in ends.values()]
         failure = _failure(code, errors, timeout_s if timed_out and code < 0 else None)
@@ -98,7 +98,7 @@ def measure(
 
 
 @cache
-def _adopt_orphans() -> None:
+def adopt_orphans() -> None:
     require_launcher()
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
@@ -134,7 +134,7 @@ def _paused(
         setsid=True,
         setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),  # which Python ignores
     )
-    stack.callback(_end_group, group)
+    stack.callback(end_group, group)
     lifeline.tie(tied, group)
     if os.waitpid(group, 0)[1]:
         raise PlatformError(f"A process could not be started: {_tail(errors)}")
@@ -149,7 +149,7 @@ def _is_waiting(pid: int) -> bool:
         return status.read().rpartition(b") ")[2][:1] not in b"RD"
 
 
-def _end_group(group: int, first: int = 0) -> dict[int, tuple[int, resource.struct_rusage]]:
+def end_group(group: int, first: int = 0) -> dict[int, tuple[int, resource.struct_rusage]]:
     """Each process's status and use of resources. The `first` may have left the group."""
     ends = {}
     with suppress(ChildProcessError):

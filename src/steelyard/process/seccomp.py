@@ -8,7 +8,9 @@ import fcntl
 import os
 import socket
 import termios
+from collections.abc import Callable
 from contextlib import suppress
+from functools import cache, partial
 from signal import SIGKILL, SIGRTMAX
 
 from seccompy import Action, ArgCmp, Args, CmpOp, Filter
@@ -33,6 +35,34 @@ _ALLOWED = """
     kill tgkill seccomp
 """.split()  # noqa: SIM905 - a table reads better as words
 
+_ALLOWED_TO_COMMANDS = """
+    arch_prctl statfs fstatfs sendmsg getpgid getsid getresuid getresgid getpriority capget
+    sched_getparam sched_getscheduler sched_get_priority_min sched_get_priority_max mlock munlock
+""".split()  # noqa: SIM905
+
+# What the observer hears of. The numbers say which argument is the path.
+OPENING = {"open": 0, "openat": 1}
+LOOKING = {
+    **dict.fromkeys(("stat", "lstat", "access", "readlink"), 0),
+    **dict.fromkeys(("newfstatat", "statx", "faccessat", "faccessat2", "readlinkat"), 1),
+}
+CHANGING = """
+    creat mkdir mkdirat rmdir unlink unlinkat rename renameat renameat2 link linkat
+    symlink symlinkat
+""".split()  # noqa: SIM905
+SIGNALLING = ("kill", "tgkill")
+OBSERVED = (
+    *OPENING,
+    *LOOKING,
+    *CHANGING,
+    *SIGNALLING,
+    "socket",
+    "execve",
+    "clone",
+    "fork",
+    "vfork",
+)
+
 _DESCRIPTOR_ARGUMENTS = [
     *((name, 0) for name in ("dup", "dup2", "dup3", "fcntl", "ioctl", "shutdown", "ftruncate")),
     *((name, 0) for name in ("writev", "pwrite64", "pwritev", "pwritev2", "sendto", "sendfile")),
@@ -42,6 +72,7 @@ _DESCRIPTOR_ARGUMENTS = [
 _CLONE_THREAD = 0x10000
 _CLONE_NAMESPACES = 0x7E020000
 _PR_SET_PDEATHSIG = 1
+_PR_SET_NAME = 15
 _PR_SET_SECCOMP = 22
 
 PID_PLACEHOLDER = 0x7EEDF00D
@@ -59,12 +90,18 @@ def _int(index: int, value: int) -> ArgCmp:
 def server_program(*, simulated: bool = False) -> bytes:
     """The filter that the fork server installs once, and every child inherits."""
     rules = Filter(default=Action.ERRNO | errno.EPERM)
+    _allow_ordinary(rules, simulated=simulated)
+    return rules.program
 
-    def allow(name: str, *conditions: ArgCmp) -> None:
-        # Arm has no `open`, `stat` and the like, only their `...at` forms.
-        with suppress(ValueError):
-            rules.allow(name, args=conditions)
 
+def _add(rule: Callable[..., None], name: str, *conditions: ArgCmp) -> None:
+    # Arm has no `open`, `stat` and the like, only their `...at` forms.
+    with suppress(ValueError):
+        rule(name, args=conditions)
+
+
+def _allow_ordinary(rules: Filter, *, simulated: bool = False) -> None:
+    allow = partial(_add, rules.allow)
     allow("clone", _bits(0, _CLONE_NAMESPACES, 0))
     # Its flags lie in memory, out of a filter's sight. On this error libc uses `clone`.
     rules.errno("clone3", errno.ENOSYS)
@@ -88,6 +125,44 @@ def server_program(*, simulated: bool = False) -> bytes:
         allow("tkill", _int(1, SIGRTMAX))
     for name in _ALLOWED:
         allow(name)
+
+
+@cache
+def command_program(*, guarded: bool, compiler: bool, starts_processes: bool) -> bytes:
+    """The filter of a confined command. It holds up calls for the observer. The first rule wins.
+
+    A signal can make a call fail while it is held up. So those who start processes, as shells do,
+    are held up only where they must be.
+    """
+    rules = Filter(default=Action.ERRNO | errno.EPERM if guarded else Action.ALLOW)
+    allow, hold = partial(_add, rules.allow), partial(_add, rules.notify)
+    refuse = partial(_add, partial(rules.errno, error=errno.EPERM))
+    pretend = partial(_add, partial(rules.errno, error=0))
+    if guarded:
+        refuse("seccomp")
+        for name, path in OPENING.items():
+            for mode in os.O_RDONLY, os.O_ACCMODE:
+                refuse(name, _bits(path + 1, os.O_TRUNC | os.O_ACCMODE, os.O_TRUNC | mode))
+    for name in *OPENING, *SIGNALLING, "socket", "execve":
+        hold(name)
+    for name in () if compiler else (*LOOKING, *CHANGING):
+        hold(name)
+    if not starts_processes:
+        hold("clone", _bits(0, _CLONE_THREAD, 0))
+    for name in "fork", "vfork":
+        (allow if starts_processes else hold)(name)
+    rules.errno("clone3", errno.ENOSYS)
+    if guarded:
+        # Landlock does not guard modes. A linker sets one, which we then do for it.
+        for name in ("chmod", "fchmod", "fchmodat") if compiler else ():
+            pretend(name)
+        for name in _ALLOWED_TO_COMMANDS:
+            allow(name)
+        allow("prctl", _int(0, _PR_SET_NAME))
+        # Rust starts processes with such a pair, which cannot be pointed elsewhere either.
+        allow("socketpair", _int(0, socket.AF_UNIX), _bits(1, 0xF, socket.SOCK_SEQPACKET))
+        allow("sched_setaffinity", _int(0, 0))
+        _allow_ordinary(rules)
     return rules.program
 
 

@@ -5,11 +5,17 @@ machine uses up neither.
 """
 
 import time
-from typing import Literal, NamedTuple
-
-from steelyard.process.child import Child
+from typing import Literal, NamedTuple, Protocol
 
 _WAITING_GRACE_S = 3.0
+
+
+class Watched(Protocol):
+    def cpu_s(self) -> float: ...
+
+    def wants_cpu(self) -> bool: ...
+
+    def exceeded_cap(self) -> str | None: ...
 
 
 class Allowance(NamedTuple):
@@ -38,7 +44,7 @@ class Budget:
 class Watch:
     """Reads a child's clocks. A step is stopped within two intervals of its limit, never early."""
 
-    def __init__(self, child: Child, interval_s: float) -> None:
+    def __init__(self, child: Watched, interval_s: float) -> None:
         self.interval_s = interval_s
         self._child = child
         self._cpu_s = 0.0

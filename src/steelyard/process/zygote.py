@@ -54,10 +54,7 @@ def serve(settings: dict[str, Any]) -> None:
     for module in settings["preload"]:
         import_module(module)
     _become_ordinary(settings["import_path"])
-    for limit, value in settings["limits"]:
-        hard = resource.getrlimit(limit)[1]
-        value = value if hard == resource.RLIM_INFINITY else min(value, hard)
-        resource.setrlimit(limit, (value, hard if limit == resource.RLIMIT_STACK else value))
+    set_limits(settings["limits"])
     confine = _lock_down(settings) if settings["ruleset"] is not None else os.setpgrp
     harness.warm_up()
     gc.collect()
@@ -83,6 +80,13 @@ def serve(settings: dict[str, Any]) -> None:
         leave(0)
     finally:
         leave(1)
+
+
+def set_limits(limits: list[tuple[int, int]]) -> None:
+    for limit, value in limits:
+        hard = resource.getrlimit(limit)[1]
+        value = value if hard == resource.RLIM_INFINITY else min(value, hard)
+        resource.setrlimit(limit, (value, hard if limit == resource.RLIMIT_STACK else value))
 
 
 def _shut_out_of_simulator(log: int) -> None:
@@ -116,7 +120,7 @@ def _marking(fork: Callable[[], int]) -> Callable[[], int]:
         if not (marker := fork()):
             os._exit(0)
         if child := fork():
-            reap(_check(marker), 0)
+            reap(checked(marker), 0)
         return child
 
     # Until the interpreter has settled on its bytecode, the way between the two forks varies.
@@ -126,7 +130,7 @@ def _marking(fork: Callable[[], int]) -> Callable[[], int]:
 
 
 def _die_with_parent(parent: int) -> None:
-    _check(_libc.prctl(_PR_SET_PDEATHSIG, _SIGKILL, 0, 0, 0))
+    checked(_libc.prctl(_PR_SET_PDEATHSIG, _SIGKILL, 0, 0, 0))
     if os.getppid() != parent:
         os._exit(1)
 
@@ -157,10 +161,10 @@ def _become_ordinary(import_path: list[str]) -> None:
 
 def _lock_down(settings: dict[str, Any]) -> Callable[[], None]:
     """Confine this process for good. Returns what each child must call to finish the job."""
-    _check(_libc.prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
-    _drop_capabilities()
+    checked(_libc.prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
+    drop_capabilities()
     if not settings["simulated"]:  # which was confined as it started
-        _check(_libc.syscall(_LANDLOCK_RESTRICT_SELF, settings["ruleset"], 0))
+        checked(_libc.syscall(_LANDLOCK_RESTRICT_SELF, settings["ruleset"], 0))
     os.close(settings["ruleset"])
     _filter_loader(settings, bytearray(settings["server_filter"]))()
 
@@ -177,13 +181,13 @@ def _lock_down(settings: dict[str, Any]) -> Callable[[], None]:
     return confine
 
 
-def _drop_capabilities() -> None:
+def drop_capabilities() -> None:
     """Root could raise its own limits. It keeps the right to read what Landlock allows."""
     header = (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION_3, 0)
     held = (ctypes.c_uint32 * 6)()
-    _check(_libc.capget(header, held))
+    checked(_libc.capget(header, held))
     kept = held[0] & _CAP_DAC_READ_SEARCH
-    _check(_libc.capset(header, (ctypes.c_uint32 * 6)(kept, kept)))
+    checked(_libc.capset(header, (ctypes.c_uint32 * 6)(kept, kept)))
 
 
 def _filter_loader(settings: dict[str, Any], instructions: bytearray) -> Callable[[], None]:
@@ -197,13 +201,13 @@ def _filter_loader(settings: dict[str, Any], instructions: bytearray) -> Callabl
         call, arguments = _libc.prctl, (_PR_SET_SECCOMP, _SECCOMP_MODE_FILTER)
 
     def load() -> None:
-        _check(call(*arguments, program))
+        checked(call(*arguments, program))
 
     load.instructions = first  # type: ignore[attr-defined]  # keeps the buffer in place
     return load
 
 
-def _check(result: int) -> int:
+def checked(result: int) -> int:
     if result < 0:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
     return result
@@ -215,7 +219,7 @@ def _fork_forever(control: _socket.socket, fork: Callable[[], int]) -> None:
     wait, reap, still_there = os.waitid, os.waitpid, os.WEXITED | os.WNOWAIT
     previous = code = 0
     while child := fork():
-        _check(child)
+        checked(child)
         send(pack(code, child))
         end: Any = wait(os.P_PID, child, still_there)
         code = end[3] if end[4] == os.CLD_EXITED else -end[3]
