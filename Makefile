@@ -3,6 +3,7 @@ UV_VERSION := 0.14.0
 UV := .tools/uv/bin/uv
 BIN := .venv/bin
 MODELS := .tools/models
+DOTNET := .tools/dotnet
 
 .PHONY: setup example test lint benchmark
 
@@ -43,6 +44,14 @@ $(MODELS)/.synced: pyproject.toml Makefile | $(UV)
 		torch==2.13.0 'transformers[serving]==5.27.1' peft pytest
 	@touch $@
 
+# Without a .NET SDK, or micromamba to install one, the tests of C# skip.
+$(DOTNET)/.installed:
+	micromamba create --quiet --yes --prefix $(abspath $(DOTNET)) \
+		--override-channels --channel conda-forge dotnet-sdk=8
+	@touch $@
+
+test: export PATH := $(PATH):$(abspath $(DOTNET))/lib/dotnet
+test: $(if $(shell command -v dotnet),,$(if $(shell command -v micromamba),$(DOTNET)/.installed))
 test: setup $(MODELS)/.synced
 	$(BIN)/pytest $(PYTEST_FLAGS)
 
