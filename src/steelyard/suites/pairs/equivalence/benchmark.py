@@ -1,12 +1,14 @@
 """The check as a benchmark: an item is a pair's given inputs, and its answer is the two sides."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import msgspec
 from msgspec import Struct
 
 from steelyard.core.benchmark import Benchmark, Metric
 from steelyard.core.dataset import Dataset, Item
+from steelyard.core.jsonvalues import to_json
 from steelyard.core.program import Declaration, Needs
 from steelyard.core.stages import EvaluationInput, ItemResult, ReductionInput, Summary, outcomes
 from steelyard.process.sandbox import SandboxMode
@@ -42,13 +44,11 @@ def check_benchmark(name: str, items: Sequence[Item], rule: Rule) -> Benchmark:
 @_DECLARED
 def run_both_sides(request: EvaluationInput) -> ItemResult:
     """The evidence is a `Finding`, with the `key` of the pair's content."""
-    settings = msgspec.convert(request.context.settings, Settings)
-    toolchains = Toolchains()
-    toolchains.by_name |= settings.toolchains
+    workshop, languages = _equipment(to_json(request.context.settings))
     sides = msgspec.convert(request.candidate.value["sides"], list[Side])
     finding = examine(
-        Workshop(Home(), toolchains, settings.sandbox),
-        list(zip(settings.languages, sides, strict=True)),
+        workshop,
+        list(zip(languages, sides, strict=True)),
         msgspec.convert(request.item.input, Given),
         msgspec.convert(request.context.protocol, Rule),
     )
@@ -58,6 +58,15 @@ def run_both_sides(request: EvaluationInput) -> ItemResult:
         metrics={"equivalent": int(finding.verdict == "equivalent")} if decided else {},
         evidence=msgspec.to_builtins(finding) | {"key": request.candidate.value["key"]},
     )
+
+
+@cache
+def _equipment(text: str) -> tuple[Workshop, Sequence[Language]]:
+    """A worker keeps its workshop, which has found the toolchains."""
+    settings = msgspec.json.decode(text, type=Settings)
+    toolchains = Toolchains()
+    toolchains.by_name |= settings.toolchains
+    return Workshop(Home(), toolchains, settings.sandbox), settings.languages
 
 
 @_DECLARED

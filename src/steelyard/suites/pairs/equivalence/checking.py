@@ -52,8 +52,7 @@ def check_pairs(home: Home, corpus: Corpus, options: CheckOptions | None = None)
     for language in corpus.languages:
         interface_of(language)  # a faulty profile is bad input, not a failing evaluator
     toolchains = read_toolchains(home, corpus.folder, options.toolchains)
-    used = filter(None, (toolchains.get(each.toolchain or "") for each in corpus.languages))
-    settings = Settings(corpus.languages, {each.name: each for each in used}, options.sandbox)
+    settings = Settings(corpus.languages, toolchains.by_name, options.sandbox)
     items = [
         Item(repr(pair.name)[1:-1] or "-", _given(pair), tags=pair.category or ())
         for pair in corpus.pairs

@@ -95,7 +95,7 @@ def _compare(
 ) -> Finding:
     constants = constants_in("\n".join(side.text for side in sides))
     doubts, compared, agreed, set_aside = list(choice.obstacles), [], 0, 0
-    minor_doubts = []
+    minor_doubts: list[str] = []
     for subject in choice.subjects:
         search = Search(sides, programs, subject, rule.limit_s)
         found = search.run(subject.generated(constants, rule))

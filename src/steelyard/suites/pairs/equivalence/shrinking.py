@@ -26,7 +26,8 @@ def _simpler(value: Any) -> Iterator[Any]:
             half = len(value) // 2
             yield from (value[:half], value[half:], value[: -half // 2], value[half // 2 :])
             places = range(min(len(value), _MOST_PLACES))
-            yield from (value[:at] + value[at + 1 :] for at in places)
+            whole: Any = value
+            yield from (whole[:at] + whole[at + 1 :] for at in places)
             if isinstance(value, list):
                 yield from simpler_arguments(value)
         case dict():
