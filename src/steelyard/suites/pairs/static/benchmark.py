@@ -88,10 +88,7 @@ class Measured(Struct, frozen=True, kw_only=True):
 
 
 def static_benchmark(corpus: Corpus, rule: Rule) -> Benchmark:
-    items = [
-        Item(pair.name, None, tags={"category": pair.category, "level": pair.level})
-        for pair in corpus.pairs
-    ]
+    items = [Item(pair.name, None, tags=pair.category or ()) for pair in corpus.pairs]
     name = name_from(f"{corpus.name}-static")
     paired = [Metric(m, "higher", m, partial=True) for m in rule.measures if m != COMPILES]
     resampled = [OVERALL] * bool(rule.metrics) + [COMPILES] * bool(rule.compilers)

@@ -29,6 +29,8 @@ class Findings(Struct, frozen=True, kw_only=True):
 def check_comparable(
     baseline: Results, languages: tuple[str, str], aggregate: Aggregate, rules: dict[str, str]
 ) -> None:
+    if not baseline.estimates:
+        raise InputError("The baseline holds no figure, so nothing could fail. Write a new one.")
     if baseline.languages != languages:
         wanted = ",".join(baseline.languages)
         raise InputError(f"The baseline compares other languages. Give --languages {wanted}.")

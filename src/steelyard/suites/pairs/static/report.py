@@ -12,7 +12,9 @@ from steelyard.suites.pairs.static.factors import METRICS
 from steelyard.suites.pairs.static.gate import Findings
 from steelyard.suites.pairs.static.results import (
     COMPILES,
+    COMPRESSED,
     EQUIVALENT,
+    MODEL_TOKENS,
     OVERALL,
     Estimate,
     Results,
@@ -31,7 +33,7 @@ def static_report(ran: Ran, *, statistical: bool, in_full: bool) -> Report:
     first, second = (titles[name] for name in results.languages)
     tables = [
         _described("heuristic, descriptive", results, (*METRICS, OVERALL)),
-        _described("even-handed, descriptive", results, (*results.even_handed, COMPILES)),
+        _described("even-handed, descriptive", results, (COMPRESSED, MODEL_TOKENS, COMPILES)),
         _claims(results, titles),
         *([_statistics(results, first, second)] if statistical else []),
         *([_changes(findings)] if findings else []),
@@ -56,7 +58,7 @@ def static_report(ran: Ran, *, statistical: bool, in_full: bool) -> Report:
 
 def _described(heading: str, results: Results, names: tuple[str, ...]) -> Table:
     found, rows = results.estimates, []
-    for name in dict.fromkeys(names):
+    for name in names:
         if name in found:
             rows.append([name, *_cells(found[name])])
         elif name in results.not_available:
@@ -66,7 +68,11 @@ def _described(heading: str, results: Results, names: tuple[str, ...]) -> Table:
 
 def _claims(results: Results, titles: Mapping[str, str]) -> Table:
     rows = [
-        [name, *_cells(each), titles[each.ahead] if each.ahead else "not shown"]
+        [
+            name + " (heuristic)" * (name not in results.even_handed),
+            *_cells(each),
+            titles[each.ahead] if each.ahead else "not shown",
+        ]
         for name, each in results.claims.items()
     ]
     return Table(["on equivalent pairs", *_COLUMNS, "ahead"], rows)

@@ -135,8 +135,9 @@ def run_static(request: StaticRequest, home: Home, show_progress: Progress) -> R
         dead_detectors=list(_dead_detectors(tables, rule.metrics, measured)),
         programs=[_program(p, m, verdicts) for p, m in zip(corpus.pairs, measured, strict=True)],
     )
-    findings = request.baseline and compare_results(request.baseline, results, request.threshold)
-    return Ran(results, tables, findings)
+    if request.baseline is None:
+        return Ran(results, tables, None)
+    return Ran(results, tables, compare_results(request.baseline, results, request.threshold))
 
 
 def _as_scored(language: Language) -> Language:

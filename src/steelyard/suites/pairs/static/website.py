@@ -48,10 +48,15 @@ def _metric(estimate: Estimate, languages: tuple[str, str]) -> dict[str, Any]:
         "winner": "tie" if ratio == 1 else languages[ratio < 1],
         "ci95": estimate.interval,
         "significant": is_significant(estimate),
-        "pValue": estimate.p_holm,
+        "pValue": _p(estimate),
         "effectSize": d,
         "effectInterpretation": None if d is None else effect_label(d),
     }
+
+
+def _p(estimate: Estimate) -> float | None:
+    """Four decimals must not round it to 0."""
+    return None if estimate.p_holm is None else max(estimate.p_holm, 0.0001)
 
 
 def _program(program: ProgramResult, results: Results, keys: list[str]) -> dict[str, Any]:
@@ -79,7 +84,7 @@ def _analysis(results: Results) -> dict[str, Any]:
             "ci95Lower": low,
             "ci95Upper": high,
             "cohensD": each.cohens_d,
-            "pValue": each.p_holm,
+            "pValue": _p(each),
             "significant": is_significant(each),
         }
     return {
