@@ -1,17 +1,27 @@
 import json
 
 import pytest
+from support.commands import write_rows
 from support.tasks import needs_linux, program, task
 
 from steelyard.process.meter import Meter
 from steelyard.store.home import Home
 from steelyard.store.rows import MAX_ROW_CHARACTERS
+from steelyard.suites.code.curation.generators import read_generators
+from steelyard.suites.code.curation.measuring import measure
 from steelyard.suites.code.curation.search import Entrant, Search
-from steelyard.suites.code.curation.trial_inputs import Bounds, Generator, TrialInputs, Unusable
-from steelyard.suites.code.efficiency.counting import Profiler
-from steelyard.suites.code.efficiency.workbench import program_from
+from steelyard.suites.code.curation.solutions import Solution
+from steelyard.suites.code.curation.trial_inputs import (
+    Bounds,
+    Generator,
+    Hung,
+    TrialInputs,
+    Unusable,
+)
+from steelyard.suites.code.efficiency.counting import Profile, Profiler
+from steelyard.suites.code.efficiency.workbench import Unscorable, program_from
 from steelyard.suites.code.settings import JudgeSettings
-from steelyard.suites.code.tasks import Task
+from steelyard.suites.code.tasks import DatasetChoice, Task, open_tasks
 
 pytestmark = needs_linux
 
@@ -70,6 +80,48 @@ def test_a_generator_that_never_meets_the_contract_is_explained(profiler):
     assert found is None
     assert "the contract failed" in faults["ones"]
     assert "needs a 2" in faults["ones"]
+
+
+@pytest.mark.parametrize(("hangs_below", "last_scale"), [(2, 128), (1000, 2)])
+def test_a_generator_is_given_up_at_its_second_hang(profiler, hangs_below, last_scale):
+    def arguments(scale):
+        scales.append(scale)
+        if scale < hangs_below:
+            raise Hung("the generator failed")
+        return ONES.arguments(scale)
+
+    scales, entrants = [], [Entrant(program_from(RIGHT), 1)]
+    Search(profiler, inputs_for(profiler), entrants, BOUNDS).costliest(
+        [Generator("hanging", arguments)], 1
+    )
+    assert scales[-1] == last_scale
+
+
+def test_an_input_says_what_kept_it_small(profiler):
+    found, _ = searched(profiler, {RIGHT: 1}, contract="assert 2 <= len(x) < 5, 'too long'")
+    assert found.no_larger.startswith("at scale 8, the contract failed")
+
+
+def test_a_solution_that_the_meter_cannot_run_is_set_aside(profiler, monkeypatch):
+    def count(*_, **__):
+        raise Unscorable("an unknown instruction")
+
+    monkeypatch.setattr(Profile, "count", count)
+    own = Task(**task("T/0", "return len(x)", base=([1],), contract=""))
+    sources = ["def perf_input_gen(scale): return [[1] * scale]"]
+    found = measure(profiler, own, [Solution(RIGHT, 1)], sources, BOUNDS, 0)
+    assert [each.cause for each in found.set_aside] == ["an unknown instruction"]
+
+
+def test_generators_may_have_any_name_and_unknown_ids_are_reported(profiler, tmp_path):
+    write_rows(tmp_path / "tasks.jsonl", [task("T/0")])
+    source = "def my_perf_input_gen(scale): return [scale]"
+    rows = [{"task_id": name, "generator": source} for name in ("T/0", "T/typo")]
+    write_rows(tmp_path / "own.jsonl", rows)
+    tasks = open_tasks(DatasetChoice(str(tmp_path / "tasks.jsonl")), Home())
+    found, unused = read_generators(tmp_path / "own.jsonl", tasks)
+    assert unused == ["T/typo"]
+    assert inputs_for(profiler).generator("own", found["T/0"][0]).arguments(3) == [3]
 
 
 def test_trial_inputs_are_not_stored(profiler):

@@ -46,3 +46,9 @@ def test_a_file_without_usable_solutions_is_refused(tmp_path, finder, rows, mess
     path = write_rows(tmp_path / "given.jsonl", rows)
     with pytest.raises(InputError, match=message), gathering([path], finder):
         pass
+
+
+def test_results_files_joined_end_to_end_are_all_read(tmp_path, finder):
+    path = write_rows(tmp_path / "joined.jsonl", [{"eval": {"T/0": ROWS}}, {"eval": {"T/1": ROWS}}])
+    with gathering([path], finder) as gathered:
+        assert gathered.counts == {"T/0": 2, "T/1": 2}

@@ -33,6 +33,9 @@ from steelyard.suites.code.tasks import TaskHead, TaskSet
 
 Progress = Callable[[int, int], None]
 
+_LIGHT_REASONS = "too_light", "too_few_clusters"
+"""Those that a heavier input might cure."""
+
 
 class CurationRequest(Struct, frozen=True, kw_only=True):
     samples: Sequence[Path]
@@ -55,6 +58,8 @@ class Curation(Struct, frozen=True, kw_only=True):
     measured_now: int
     """Tasks whose input and counts were not known from an earlier run."""
     unknown_tasks: dict[str, int]
+    unused_generators: list[str]
+    """The ids in --generators that name no task with solutions."""
     notes: list[str]
     generated: Generated | None
 
@@ -74,9 +79,11 @@ def curate(request: CurationRequest, home: Home, show_progress: Progress) -> Cur
     with Database(home) as database, ExitStack() as stack:
         gathered = stack.enter_context(gathering(request.samples, finder))
         inputs = [*request.samples, *(Path(each.path) for each in finder.opened.values())]
-        generators, generated = {}, None
+        generators: dict[str, list[str]] = {}
+        unused: list[str] = []
+        generated = None
         if isinstance(given, Path):
-            generators = read_generators(given, gathered.task_set)
+            generators, unused = read_generators(given, gathered.task_set)
             inputs.append(given)
         check_output(request.output_file, inputs)
         hidden = [str(path.absolute()) for path in (*inputs, request.output_file)]
@@ -96,7 +103,7 @@ def curate(request: CurationRequest, home: Home, show_progress: Progress) -> Cur
             stack.enter_context(generation.running())
             generation.fetch(show_progress)
             generated = generation.save()
-            generators = read_generators(generated.saved.samples, problems)
+            generators, _ = read_generators(generated.saved.samples, problems)
         measurements, measured_now = _measure(
             database, request, tasks, solutions, generators, hidden, show_progress
         )
@@ -116,6 +123,7 @@ def curate(request: CurationRequest, home: Home, show_progress: Progress) -> Cur
         measurements=measurements,
         measured_now=measured_now,
         unknown_tasks=dict(gathered.unknown_tasks),
+        unused_generators=unused,
         notes=finder.notes,
         generated=generated,
     )
@@ -124,7 +132,10 @@ def curate(request: CurationRequest, home: Home, show_progress: Progress) -> Cur
 def _outcome(measurement: Measurement, criteria: Criteria) -> list[Reference] | Dropped:
     if measurement.input is None:
         return Dropped("no_input", measurement.why_none)
-    return select(measurement.solutions, criteria)
+    outcome, heavy = select(measurement.solutions, criteria), measurement.input
+    if isinstance(outcome, Dropped) and outcome.reason in _LIGHT_REASONS and heavy.no_larger:
+        return Dropped(outcome.reason, f"{outcome.detail}; {heavy.no_larger}")
+    return outcome
 
 
 def _measure(

@@ -62,36 +62,43 @@ def _problem(task: Task) -> str:
     )
 
 
-def read_generators(path: Path, tasks: TaskSet) -> dict[str, list[str]]:
-    """By task. A Python file serves every task."""
+def read_generators(path: Path, tasks: TaskSet) -> tuple[dict[str, list[str]], list[str]]:
+    """By task, and the ids that name none. A Python file serves every task."""
     if path.suffix.lower() == ".py":
         with opened_text(path) as file:
             source = _with_entry_point(file.read())
-        return {task.id: [source] for task in tasks.tasks}
+        return {task.id: [source] for task in tasks.tasks}, []
     found: dict[str, list[str]] = {}
-    for task, text in _rows(path, tasks.find):
-        if task and (source := _with_entry_point(text)) not in found.setdefault(task.id, []):
+    unused: dict[str, None] = {}
+    for task_id, task, text in _rows(path, tasks.find):
+        if task is None:
+            unused[task_id] = None
+        elif (source := _with_entry_point(text)) not in found.setdefault(task.id, []):
             found[task.id].append(source)
     if not found:
         raise InputError(
             f"{path} has no generator for a task that has solutions, such as "
             f"{tasks.tasks[0].id}. Check its ids."
         )
-    return found
+    return found, list(unused)
 
 
 def _rows(
     path: Path, find: Callable[[str], TaskHead | None]
-) -> Iterator[tuple[TaskHead | None, str]]:
+) -> Iterator[tuple[str, TaskHead | None, str]]:
     if path.is_dir():
-        yield from ((task, sample.text) for sample, task in read_samples(path, find))
+        yield from ((each.task_id, task, each.text) for each, task in read_samples(path, find))
         return
     for row in read_rows(path):
         texts = (row.get(name) for name in ("generator", GENERATOR, "solution"))
         text = next((each for each in texts if isinstance(each, str)), None)
         if not (task_id := id_text(row.get("task_id"))) or text is None:
             raise row.error("a row needs a `task_id` and a `generator`, as text. Add them.")
-        yield find(task_id), text
+        try:
+            task = find(task_id)
+        except InputError as error:
+            raise row.error(str(error)) from None
+        yield task_id, task, text
 
 
 def _with_entry_point(source: str) -> str:
@@ -102,6 +109,6 @@ def _with_entry_point(source: str) -> str:
         warnings.catch_warnings(action="ignore"),
     ):
         names = [node.name for node in ast.parse(source).body if type(node) is ast.FunctionDef]
-        if names and GENERATOR not in source:
-            return f"{source}\n{GENERATOR} = {names[-1]}\n"
+        if names and GENERATOR not in names:
+            return f"{source}\nglobals().setdefault({GENERATOR!r}, {names[-1]})\n"
     return source

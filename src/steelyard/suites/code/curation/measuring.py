@@ -12,7 +12,7 @@ from steelyard.suites.code.curation.selection import Measured
 from steelyard.suites.code.curation.solutions import Solution
 from steelyard.suites.code.curation.trial_inputs import Bounds, Generator, TrialInputs
 from steelyard.suites.code.efficiency.counting import Profiler, Uncountable
-from steelyard.suites.code.efficiency.workbench import program_from
+from steelyard.suites.code.efficiency.workbench import Unscorable, program_from
 from steelyard.suites.code.tasks import Task
 
 _REPEATS = 5
@@ -24,6 +24,8 @@ class HeavyInput(Struct, frozen=True):
     scale: int
     digest: str
     """Of the artifact that holds the argument list, as JSON."""
+    no_larger: str = ""
+    """What ruled out the next scale, if anything did."""
 
 
 class SetAside(Struct, frozen=True):
@@ -71,7 +73,7 @@ def measure(
         cause = next(causes, "no argument has a type that scales, so it needs --generators")
         return Measurement(None, cause, faults=faults)
     digest = Home().artifacts.put(found.input.text.encode())
-    heavy = HeavyInput(found.input.generator, found.input.scale, digest)
+    heavy = HeavyInput(found.input.generator, found.input.scale, digest, found.no_larger)
     return Measurement(heavy, "", *_counted(profiler, found, entrants), faults)
 
 
@@ -88,6 +90,6 @@ def _counted(
             try:
                 counts = [profile.count(program, native, again=n > 0) for n in range(repeats)]
                 measured.append(Measured(program.source, copies, counts))
-            except Uncountable as error:
+            except (Uncountable, Unscorable) as error:
                 set_aside.append(SetAside(program.source, copies, str(error)))
     return measured, set_aside

@@ -55,6 +55,8 @@ def _warnings(result: Curation) -> Iterator[str]:
             )
     if faulty := [name for name, each in result.measurements.items() if each.faults]:
         yield f"A generator made no input for {listed(faulty, 5)}. --json says why."
+    if unused := result.unused_generators:
+        yield f"No task with solutions has these generators' ids: {printable(listed(unused, 5))}."
     settings = result.request.judging.settings
     yield from source_warnings("the tests", result.unknown_tasks, result.generated, settings)
     if not result.kept:
@@ -90,5 +92,6 @@ def _document(result: Curation) -> dict[str, Any]:
         "measurements": to_builtins(result.measurements),
         "measured_now": result.measured_now,
         "unknown_tasks": result.unknown_tasks,
+        "unused_generators": result.unused_generators,
         "generation": result.generated and result.generated.document(),
     }

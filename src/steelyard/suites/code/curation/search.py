@@ -8,6 +8,7 @@ from typing import NamedTuple
 from steelyard.suites.code.curation.trial_inputs import (
     Bounds,
     Generator,
+    Hung,
     TooSlow,
     TrialInput,
     TrialInputs,
@@ -18,6 +19,8 @@ from steelyard.suites.code.efficiency.workbench import Program, Run
 
 _SCALES = [1 << power for power in range(63)]
 _LAST_FIRST_SCALE = 64
+# A loop that draws until it has two distinct values never ends at scale 1, and is sound above it.
+_SPARE_HANGS = 1
 _PROBE_SCALE, _PROBE_SOLUTIONS = 512, 3
 # If more disagree with the task's own solution, the input is likelier at fault than they are.
 _MOST_WRONG = 0.25
@@ -34,6 +37,7 @@ class Survived(NamedTuple):
     input: TrialInput
     runs: dict[str, Run]
     """By the program's key. One with a failure is wrong on this input."""
+    no_larger: str = ""
 
     @property
     def worth(self) -> float:
@@ -78,7 +82,7 @@ class Search:
         made, fault = self._doubled(generator)
         while made:
             try:
-                return self._survived(made[-1], self._entrants)
+                return self._survived(made[-1], self._entrants)._replace(no_larger=fault)
             except Unusable as error:
                 fault = f"at scale {made.pop().scale}, {error}"
         self.faults[generator.name] = fault
@@ -87,13 +91,16 @@ class Search:
     def _doubled(self, generator: Generator) -> tuple[list[TrialInput], str]:
         """The first scales may be too small for the contract, so a failure there is passed over."""
         made: list[TrialInput] = []
-        fault = ""
+        fault, hangs = "", 0
         for scale in _SCALES:
             try:
                 made.append(self._inputs.make(generator, scale))
+                fault = ""
             except Unusable as error:
-                fault = f"at scale {scale}, {error}"
-                if scale >= _LAST_FIRST_SCALE or isinstance(error, TooSlow):
+                if not (made and fault):  # the first failure above the last input says most
+                    fault = f"at scale {scale}, {error}"
+                hangs += isinstance(error, Hung)
+                if scale >= _LAST_FIRST_SCALE or isinstance(error, TooSlow) or hangs > _SPARE_HANGS:
                     break
             if scale > _PROBE_SCALE and len({each.text for each in made[-3:]}) == 1:
                 break  # it has stopped growing

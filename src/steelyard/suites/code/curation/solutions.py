@@ -73,10 +73,20 @@ def _samples(
 ) -> Iterator[tuple[Sample, TaskHead | None]]:
     """A results file may list a task with no solution. It goes in `named`, to be reported."""
     first = next(read_rows(path), None) if path.is_file() else None
-    if first is None or first.get("task_id") is not None or type(first.get("eval")) is not dict:
-        return read_samples(path, find)
-    named.update((task.id, task) for task_id in first.get("eval") if (task := find(task_id)))
-    return ((sample, find(sample.task_id)) for sample in _result_samples(first))
+    if first is None or not _holds_results(first):
+        yield from read_samples(path, find)
+        return
+    for row in read_rows(path):
+        if not _holds_results(row):
+            raise row.error(
+                "there is no `eval`, as in the results before it. Give it its own file."
+            )
+        named.update((task.id, task) for task_id in row.get("eval") if (task := find(task_id)))
+        yield from ((sample, find(sample.task_id)) for sample in _result_samples(row))
+
+
+def _holds_results(row: Row) -> bool:
+    return row.get("task_id") is None and type(row.get("eval")) is dict
 
 
 def _result_samples(results: Row) -> Iterator[Sample]:

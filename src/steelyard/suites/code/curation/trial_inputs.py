@@ -64,6 +64,10 @@ class TooSlow(Unusable):
     pass
 
 
+class Hung(Unusable):
+    """A generator or a contract used all of its time."""
+
+
 class Generator(NamedTuple):
     name: str
     arguments: Callable[[int], Any]
@@ -129,7 +133,8 @@ class TrialInputs:
         limit_s = max(_LEAST_PREPARING_S, self._bounds.stop_s)
         (called,) = call_each(launcher, sandbox, source, entry_point, [arguments], limit_s)
         if called.failure:
-            raise Unusable(f"{role} failed ({called.failure.message})")
+            kind = Hung if called.failure.kind == "time" else Unusable
+            raise kind(f"{role} failed ({called.failure.message})")
         return called.value
 
 
