@@ -60,6 +60,21 @@ def test_the_seed_decides_the_tests_and_base_only_ignores_the_plus_tests(folder)
     assert grown("b.jsonl.gz", "--parallel", 1) == first != grown("c.jsonl", "--seed", 1)
 
 
+def test_no_new_test_follows_the_order_of_a_set(folder):
+    bodies = {
+        "T/list": "return list(set(x))",
+        "T/sorted": "return sorted(set(x))",
+        "T/dict": "return {each: x.count(each) for each in set(x)}",
+    }
+    tasks = [task(name, body, base=([1, 1], [2]), plus=()) for name, body in bodies.items()]
+    write_rows(folder / "tasks.jsonl", tasks)
+    out = " ".join(steelyard(*INPUTGEN, "--mut-len", 40).stdout.split())
+    plus = plus_of(folder / "tasks_inputgen.jsonl")
+    assert max(len(set(x)) for x in plus["T/list"]) == 1
+    assert len(plus["T/sorted"]) == len(plus["T/dict"]) == 40
+    assert "follows the order of a set for 1 task" in out
+
+
 def test_plus_inputs_are_mutated_on_request(folder):
     write_rows(folder / "tasks.jsonl", [task("T/1", plus=[777_777])])
     steelyard(*INPUTGEN, "--mut-len", 50, "--mutate-plus")

@@ -113,9 +113,10 @@ def _write(output: Path, task_set: TaskSet, outcomes: Sequence[TaskOutcome], hom
     """Every row as it was, but for its plus inputs."""
     with writing(output) as file, ExitStack() as stack:
         write: Callable[[bytes], int] = file.write
-        if output.suffix == ".gz":
+        if output.suffix.lower() == ".gz":
             write = stack.enter_context(gzip.GzipFile("", "wb", fileobj=file, mtime=0)).write
         for row, outcome in zip(read_rows(Path(task_set.path)), outcomes, strict=True):
             fields = {k: v for k, v in row.fields.items() if k.strip().lower() != "plus_input"}
             fields["plus_input"] = load_task(home, outcome.digest).plus_input
-            write(json.dumps(fields).encode() + b"\n")
+            # A table's other columns may hold what JSON cannot, such as dates.
+            write(json.dumps(fields, default=str).encode() + b"\n")

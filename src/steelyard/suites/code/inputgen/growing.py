@@ -15,6 +15,8 @@ from steelyard.suites.code.inputgen.mutation import Mutator
 from steelyard.suites.code.inputgen.observing import Observation, Observer, as_text
 from steelyard.suites.code.tasks import Task
 
+SET_ORDER = "output follows a set's order"
+
 _ROUND = 250
 _TRIES_FOR_A_TEST = 8
 _STEPS_FOR_A_TEST = 2_000
@@ -47,7 +49,7 @@ def grow(
     """New inputs, which the task does not have yet. `suggested` are a model's, still unchecked."""
     search = _Search(task, observer, settings)
     from_model = search.take_suggestions(suggested)
-    kept = search.repeatable([*from_model, *search.mutants()])
+    kept = search.in_any_set_order(search.repeatable([*from_model, *search.mutants()]))
     return list(map(json.loads, kept)), Growth(
         added=len(kept),
         from_model=len(set(kept) & set(from_model)),
@@ -112,6 +114,11 @@ class _Search:
         same = [t for t, seen in zip(inputs, again, strict=True) if seen.digest == self._digests[t]]
         self.rejected.update(["output varies"] * (len(inputs) - len(same)))
         return same
+
+    def in_any_set_order(self, inputs: list[str]) -> list[str]:
+        depend = self._observer.depend_on_set_order(inputs)
+        self.rejected.update([SET_ORDER] * sum(depend))
+        return [text for text, depends in zip(inputs, depend, strict=True) if not depends]
 
     def _parent(self, groups: list[list[str]]) -> list[Any]:
         """Every behaviour is as likely as any other, and short inputs are preferred."""

@@ -16,6 +16,7 @@ from steelyard.suites.code.arguments import restored
 from steelyard.suites.code.calls import Called, call_each
 from steelyard.suites.code.contracts import contract_program
 from steelyard.suites.code.execution import Launcher
+from steelyard.suites.code.inputgen.set_order import with_sets_reversed
 from steelyard.suites.code.oracles import oracle_for
 from steelyard.suites.code.tasks import Task
 
@@ -53,6 +54,20 @@ class Observer:
         view = oracle_for(task.task_id, task.entry_point).reference_view
         return self._observe(task.prompt + task.canonical_solution, view, inputs, most_steps)
 
+    def depend_on_set_order(self, inputs: Sequence[str]) -> list[bool]:
+        """For inputs on which the reference returns. A right solution may differ on these."""
+        task = self._task
+        source = task.prompt + task.canonical_solution
+        turned = with_sets_reversed(source)
+        if turned is None or oracle_for(task.task_id, task.entry_point).reference_view:
+            return [False] * len(inputs)
+        typed = restored(task.task_id, list(map(json.loads, inputs)))
+        forward, backward = (
+            list(call_each(self._launcher, self._sandbox, each, task.entry_point, typed, _LIMIT_S))
+            for each in (source, turned)
+        )
+        return list(map(_differ, forward, backward))
+
     def _observe(
         self, source: str, view: str | None, inputs: Sequence[str], most_steps: int
     ) -> list[Observation]:
@@ -79,6 +94,13 @@ class Observer:
             )
         outcome: Any = "slow" if failure.kind == "time" else "failed"
         return Observation(outcome, _STEPS_IN_THE_LIMIT, failure.message)
+
+
+def _differ(one: Called, other: Called) -> bool:
+    """By value, as a set or a dictionary is the same in any order, and NaN by its text."""
+    if one.failure or other.failure:
+        return False
+    return bool(one.value != other.value) and repr(one.value) != repr(other.value)
 
 
 def as_text(arguments: list[Any]) -> str:

@@ -9,6 +9,7 @@ from steelyard.core.wording import counted, listed
 from steelyard.report.generation import account_notes, account_warnings
 from steelyard.report.model import Report
 from steelyard.suites.code.inputgen.generate import Inputgen
+from steelyard.suites.code.inputgen.growing import SET_ORDER
 from steelyard.suites.code.report import source_warnings
 
 
@@ -46,6 +47,10 @@ def _warnings(result: Inputgen) -> Iterator[str]:
         "The reference's output varies from run to run for {}, so even the tests that were kept "
         "may be unsound": [
             o.task_id for o in outcomes if o.growth and "output varies" in o.growth.rejected
+        ],
+        "The reference's output follows the order of a set for {}, so sort it, or a right "
+        "solution may fail": [
+            o.task_id for o in outcomes if o.growth and SET_ORDER in o.growth.rejected
         ],
         "No new valid input was found for {}": [
             o.task_id for o in outcomes if o.growth and not o.growth.added
