@@ -10,7 +10,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-import steelyard
 from steelyard.core.digests import digest_json
 from steelyard.core.errors import InputError, PlatformError
 from steelyard.core.wording import printable, shortened
@@ -36,7 +35,7 @@ PROGRAM_MEMORY_BYTES = 1 << 30
 
 _KEPT_MESSAGE_CHARACTERS = 4000
 # It holds the bundled tasks' answers.
-_PACKAGE = Path(steelyard.__file__).parent
+_PACKAGE = Path(__file__).parents[2]
 
 
 class Workshop:
