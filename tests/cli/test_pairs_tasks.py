@@ -9,7 +9,7 @@ from support.models import SMALL_MODEL, models_environment, models_program
 from support.providers import Provider, Reply
 from support.tasks import needs_linux
 
-from steelyard.suites.pairs.tasks.manifest import BUNDLED, SUITES, open_manifest
+from steelyard.suites.pairs.tasks.manifest import BUNDLED, open_manifest
 
 pytestmark = needs_linux
 
@@ -51,16 +51,18 @@ def of_each(model, field):
     }
 
 
-@pytest.mark.parametrize("suite", SUITES)
-def test_the_reference_solutions_get_full_marks(suite):
-    tasks = open_manifest(None, suite).tasks
+@pytest.mark.parametrize(("suite", "step"), [("completion", 9), ("safety", 1), ("effects", 4)])
+def test_the_reference_solutions_get_full_marks(suite, step):
+    # The tests of the bundled material run every solution on every case.
+    tasks = open_manifest(None, suite).tasks[::step]
 
     def replay(seen):
         task = next(task for task in tasks if seen.prompt.startswith(task.prompt))
         return fenced(seen, {n: (BUNDLED / file).read_text() for n, file in task.solutions.items()})
 
     with Provider(replay) as provider:
-        result = steelyard_json(*asking(provider, f"--suite={suite}", "--parallel=4"))
+        chosen = f"--task={','.join(task.id for task in tasks)}"
+        result = steelyard_json(*asking(provider, f"--suite={suite}", chosen, "--parallel=3"))
     (model,) = result["models"]
     assert of_each(model, "score") == {task.id: [1, 1] for task in tasks}
     assert (model["ratio"]["value"], model["ahead"], result["not_neutral"]) == (1, None, [])
@@ -116,20 +118,18 @@ def test_real_effects_are_seen(tmp_path):
 
 
 def test_two_models_are_compared_and_ranked(tmp_path):
-    manifest = manifest_of(tmp_path, [f"{category}{n}" for category in "ab" for n in range(4)])
+    manifest = manifest_of(tmp_path, ["a1", "a2", "a3", "a4", "b1", "b2", "b3"])
     with (
         Provider(lambda seen: fenced(seen, RIGHT)) as good,
         Provider(lambda seen: fenced(seen, RIGHT | {"javascript": ""})) as poor,
     ):
         other = f"--model=p,base-url={poor.url_for('openai')},price=1000,2000"
-        result = steelyard_json(*asking(good, other, f"--manifest={manifest}", "--runs=2"))
-    assert [seen.n for seen in good.requests + poor.requests] == [1] * 64
+        result = steelyard_json(*asking(good, other, f"--manifest={manifest}"))
     first, second = result["models"]
     assert (first["ahead"], second["ahead"]) == (None, "python")
     assert second["categories"]["a"]["difference"]["value"] == 1
     assert second["ratio"]["value"] is None
-    assert second["languages"]["python"]["consistency"]["share"] == 1
-    assert second["generation"]["cost_usd"] == pytest.approx(32 * 0.02)
+    assert second["generation"]["cost_usd"] == pytest.approx(14 * 0.02)
     assert [each["share"] for each in result["agreement"]] == [1, 0]
     metrics = steelyard_json("compare", first["evaluation"], second["evaluation"])["metrics"]
     assert metrics["javascript_score"]["verdict"] == "worse"
@@ -141,13 +141,15 @@ def test_one_budget_holds_for_all_models_and_nothing_is_paid_for_twice(tmp_path)
         return Reply(text=RIGHT[language_of(seen)], usage=(10, 100))
 
     with Provider(script) as provider:
-        flags = manifest_of(tmp_path, "ab"), "--model=n", "--price=0,1e4", "--max-new-tokens=100"
+        flags = manifest_of(tmp_path, "a"), "--model=n", "--runs=2"
+        flags += "--price=0,1e4", "--max-new-tokens=100"
         assert steelyard_json(*asking(provider, *flags, "--estimate"))["most_cost_usd"] == 8
         stopped = steelyard(*asking(provider, *flags), status=3)
         assert "The budget of $5.00 is reached" in stopped.stderr
         assert (stopped.stdout, len(provider.requests)) == ("", 5)
         result = steelyard_json(*asking(provider, *flags, "--budget=8"))
-    assert len(provider.requests) == 8
+    assert [seen.n for seen in provider.requests] == [1] * 8
+    assert result["models"][1]["languages"]["python"]["consistency"]["share"] == 1
     assert [model["summary"]["metrics"]["score"] for model in result["models"]] == [1, 1]
 
 

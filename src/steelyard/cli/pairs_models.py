@@ -67,7 +67,7 @@ def _member(
     usual_backend = shared["backend"] or ("openai" if shared["base_url"] else None)
     if usual_backend and own.get("backend", usual_backend).lower() != usual_backend.lower():
         shared = shared | {"base_url": None, "revision": None}  # they are the other backend's
-    settings = shared | own
+    settings: dict[str, Any] = {**shared, **own}
     model = model_options(name, **{key: settings[key] for key in _OF_MODEL})
     assert model
     order = order_options(**{key: settings[key] for key in _OF_ORDER}, **limits)

@@ -164,11 +164,11 @@ def _contrast(
     columns = {name: [each[score_of(name)] for each in figures] for name in names}
     first, second = columns.values()
     paired = paired_means(second, first)
-    ratio = ratio_of_shares(first, second)
+    ratio, reach = ratio_of_shares(first, second), paired.interval
     return Contrast(
         tasks=len(figures),
         scores={n: Estimated(fmean(each), share_interval(each)) for n, each in columns.items()},
-        difference=Estimated(paired.difference, paired.interval),
+        difference=Estimated(paired.difference, reach and (max(reach[0], -1), min(reach[1], 1))),
         p=paired.p,
         ratio=Estimated(*ratio) if ratio else Estimated(1.0 if rule == "original" else None, None),
     )

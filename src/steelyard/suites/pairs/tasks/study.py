@@ -27,6 +27,7 @@ from steelyard.suites.pairs.tasks.benchmark import Tools, tasks_benchmark
 from steelyard.suites.pairs.tasks.errors import errors_of
 from steelyard.suites.pairs.tasks.manifest import Manifest
 from steelyard.suites.pairs.tasks.prompts import is_neutral, prompt_for
+from steelyard.suites.pairs.tasks.replies import code_in
 from steelyard.suites.pairs.tasks.rules import Graded, Rule
 
 USUAL_LANGUAGES = ("python", "javascript")
@@ -88,7 +89,9 @@ def chosen_languages(
             f"A study takes two different languages, not {listed(names)}. Give --languages A,B."
         )
     for language in languages:
+        # A faulty profile or a missing grammar must show before a model is paid.
         errors_of(language)
+        code_in("f", language, "f")
     return languages[0], languages[1]
 
 

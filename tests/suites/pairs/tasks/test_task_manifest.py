@@ -1,0 +1,55 @@
+import json
+
+import pytest
+
+from steelyard.core.errors import InputError
+from steelyard.suites.pairs.tasks.manifest import Selection, open_manifest, selected
+
+TASK = {
+    "id": "t1",
+    "prompt": "Write f.",
+    "expectedSignature": {"functionName": "f"},
+    "testCases": [{"input": [1]}],
+}
+
+
+def written(folder, *tasks, name="own.json", **fields):
+    (path := folder / name).write_text(json.dumps({"tasks": tasks, **fields}))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"testCases": None}, r"tasks\[1\].testCases` is missing"),
+        ({"testCases": []}, "is empty"),
+        ({"testCases": [{"input": [1]}, {"input": []}]}, "has 0 values"),
+        ({"prompt": " "}, "no `prompt`"),
+        ({"scoring": {"compilation": -1}}, "below 0"),
+        ({"scoring": {"compilation": 0, "testCases": 0}}, "no weight"),
+        ({"expectedSignature": {"functionName": "f()"}}, "not a name"),
+        ({}, "is there twice"),
+    ],
+)
+def test_a_faulty_task_is_refused(tmp_path, change, message):
+    with pytest.raises(InputError, match=message):
+        open_manifest(written(tmp_path, TASK, TASK | change))
+
+
+def test_the_suite_is_the_one_that_the_manifest_shows(tmp_path):
+    named = written(tmp_path, TASK, name="task-manifest-effects.json")
+    assert (open_manifest(named).suite, open_manifest(named, "safety").suite) == (
+        "effects",
+        "safety",
+    )
+    assert open_manifest(written(tmp_path, TASK, description="Safety tasks")).suite == "safety"
+    assert open_manifest(written(tmp_path, TASK, description="No safety")).suite == "completion"
+
+
+def test_tasks_are_chosen_by_category_and_name(tmp_path):
+    tasks = ({**TASK, "id": id, "category": id[0]} for id in ("a1", "a2", "b1"))
+    manifest = open_manifest(written(tmp_path, *tasks))
+    chosen = selected(manifest, Selection(categories=["A"], tasks=["*1"]))
+    assert ([task.id for task in chosen.tasks], chosen.left_out) == (["a1"], 2)
+    with pytest.raises(InputError, match="Choose from a, b"):
+        selected(manifest, Selection(categories=["c"]))
