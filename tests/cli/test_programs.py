@@ -1,10 +1,19 @@
 import json
 import shutil
+import signal
 import subprocess
 import sys
 
 import pytest
-from support.commands import STEELYARD, shared, steelyard, steelyard_json, wait_until
+from support.commands import (
+    STEELYARD,
+    descendants,
+    shared,
+    steelyard,
+    steelyard_json,
+    still_running,
+    wait_until,
+)
 from support.programs import ECHO, needs, write_benchmark, write_suite
 from support.tasks import needs_linux
 
@@ -134,6 +143,7 @@ def test_no_fault_loses_the_other_programs_results(suite):
         ({"sizes": [1]}, "the field `sizes` is wrong"),
         ({"reference": {}}, "the field `reference.file` is missing"),
         ({"copy": [{"variant": "v"}]}, "the field `copy[0].file` is missing"),
+        ({"copy": [{"variant": "v", "file": "f", "flag": "-O3"}]}, "Write `flags`"),
         ({"status": "blocked"}, "needs a `blocked_reason`"),
         ({"input": "pipe"}, "`input` is 'pipe'"),
         ({"check": {"size": 1, "expected": "none"}}, "`check.expected` names"),
@@ -151,7 +161,8 @@ def test_a_missing_tool_or_library_is_a_named_skip(suite):
     absent = {"file": "reference.sh", "build": {"command": ["no-such-cc", "{source}"]}}
     folder = write_benchmark(suite, "a", {"v": ECHO}, gcc=gcc, reference=absent)
     (folder / "library.c").write_text("#include <no_such_library.h>")
-    (folder / "typo.c").write_text('#include "own_header.h"')
+    (folder / "typo.c").write_text('#include "own.h"')
+    (folder / "own.h").write_text('#include "gone.h"')
     out = programs("run", "--variant=v,library", run=steelyard).stdout
     assert "Skipped a/reference: no-such-cc is not installed" in out
     assert "Skipped a/gcc-library: no_such_library.h is not installed" in out
@@ -206,6 +217,52 @@ def test_two_copies_of_a_suite_are_set_side_by_side(suite):
     (change,) = results["comparison"]["changes"]
     assert (change["verdict"], change["interval"][0] > 2) == ("worse", True)
     assert results["benchmarks"]["a"]["programs"]["copy-v (old)"]["matches_reference"]
+
+
+def test_side_by_side_notices_what_the_new_side_has_lost(suite):
+    for name in "abc":
+        write_benchmark(suite, name, {"v": ECHO})
+    shutil.copytree(suite, suite.with_name("old"))
+    shutil.rmtree(suite / "a")
+    write_benchmark(suite, "b", {"v": ECHO}, status="blocked", blocked_reason="why")
+    (suite / "toolchains.toml").write_text(
+        '[sh]\nextensions = [".sh"]\nrun = "sh {source}"\n[copy]\nbuild = "gone"'
+    )
+    assert programs("run", "--against=old", status=1)["comparison"]["lost"] == {
+        "a/copy-v": "vanished",
+        "b/copy-v": "became blocked: why",
+        "c/copy-v": "could not be compared, as its new build did not run",
+    }
+
+
+def test_a_gate_with_nothing_to_compare_does_not_pass(suite):
+    write_benchmark(suite, "a", {"v": ECHO})
+    old = programs("run", "--output=base.json")
+    flags = ["--mode=full", "--output=base.json", "--compare=base.json"]
+    assert "Skipped a/copy-v: its size" in programs("run", *flags, run=steelyard, status=2).stdout
+    assert json.loads((suite.parent / "base.json").read_text()) == old
+
+
+def test_a_compiler_that_is_a_script_is_rebuilt_with_its_modules(suite, tmp_path):
+    (tmp_path / "cc/parts").mkdir(parents=True)
+    (tmp_path / "cc/parts/emit.sh").write_text('printf "#!/bin/sh\\necho size %s" "$2" > "$1"')
+    (tmp_path / "cc/main.sh").write_text('sh "${0%/*}/parts/emit.sh" "$1" 1; chmod +x "$1"')
+    (tmp_path / "cc.toml").write_text('[copy]\nbuild = "sh {here}/cc/main.sh {output}"')
+    write_benchmark(suite, "a", {"v": ""})
+    programs("check", "--toolchains=cc.toml")
+    (tmp_path / "cc/parts/emit.sh").write_text('printf "#!/bin/sh\\necho wrong" > "$1"')
+    programs("check", "--toolchains=cc.toml", status=1)
+
+
+def test_an_interruption_does_not_wait_for_a_build(suite):
+    (suite / "compile.sh").write_text(f"touch {suite}/started; sleep 99")
+    write_benchmark(suite, "a", {"v": ECHO})
+    with subprocess.Popen([*STEELYARD, "programs", "check", "--suite=suite"]) as command:
+        wait_until((suite / "started").exists)
+        children = descendants(command.pid)
+        command.send_signal(signal.SIGINT)
+        assert command.wait(20) == 3
+    wait_until(lambda: not still_running(children))
 
 
 @needs("valgrind")

@@ -46,6 +46,15 @@ def test_the_paired_interval_is_scipys_for_a_trimmed_mean():
     assert test.pvalue == pytest.approx(0.05)
 
 
+@pytest.mark.parametrize("runs", [1, 2])
+def test_a_gross_slowdown_shows_in_any_number_of_runs(runs):
+    old = [1.0, 1.2][:runs]
+    for factor, verdict in (1.5, "inconclusive"), (10, "worse"):
+        new = [factor * each for each in (1.2, 1.0)][:runs]
+        (unpaired,) = unpaired_ratios([(Series(old[0], old), Series(new[0], new))])
+        assert {paired_ratio(old, new, 0.03).verdict(0.1), unpaired.verdict(0.1)} == {verdict}
+
+
 def test_a_whole_suite_of_three_repeats_seldom_cries_wolf():
     chance = random.Random(4)
 

@@ -81,8 +81,8 @@ def main() -> None:
 
 
 _KEPT = (
-    "Finished trials and replies are kept. To go on, repeat a `code` command, "
-    "or run `steelyard benchmark resume ID`."
+    "Finished trials, builds and replies are kept. To go on, repeat the command or, "
+    "after `steelyard run`, use `steelyard benchmark resume ID`."
 )
 
 

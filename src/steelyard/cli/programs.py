@@ -15,7 +15,7 @@ from steelyard.cli.output import JsonFlag, MeterOption, progress_bar, show
 from steelyard.core.errors import InputError
 
 if TYPE_CHECKING:
-    from steelyard.suites.programs.fields import Choice
+    from steelyard.suites.programs.choice import Choice
     from steelyard.suites.programs.gate import Gate
 
 app = typer.Typer(help="Build, verify and time whole programs.", no_args_is_help=True)
@@ -53,7 +53,7 @@ def choice_options(
     against: str | None = None,
 ) -> "Choice":
     from steelyard.store.home import Home
-    from steelyard.suites.programs.fields import Choice
+    from steelyard.suites.programs.choice import Choice
     from steelyard.suites.programs.suite import Selection, open_suite
 
     variants = [word for text in variant or () for word in words_in(text)]
@@ -177,15 +177,17 @@ def run(
     with progress_bar("Timing") as show_progress:
         ran = run_programs(request, Home(), show_progress)
     regressed = bool(ran.findings and ran.findings.regressions)
+    undecided = bool(ran.findings and ran.findings.says_nothing)
     # A failed gate must not become the baseline that the next run passes.
-    if output and compare and regressed and output.resolve() == compare.resolve():
+    if output and compare and (regressed or undecided) and output.resolve() == compare.resolve():
         output = output.with_suffix(".failed.json")
     if output:
         write_results(output, ran.results)
     show(run_report(ran, [str(output)] if output else []), as_json=as_json)
     benchmarks = ran.results.benchmarks.values()
     failed = any(p.status == "failed" for each in benchmarks for p in each.programs.values())
-    _end(invalid=any(each.status == "invalid" for each in benchmarks), failed=failed or regressed)
+    invalid = any(each.status == "invalid" for each in benchmarks)
+    _end(invalid=invalid or (undecided and not failed), failed=failed or regressed)
 
 
 @app.command()
@@ -204,7 +206,7 @@ def compare(
 
     findings = compare_results(read_results(old), read_results(new), gating())
     show(gate_report(findings), as_json=as_json)
-    _end(invalid=False, failed=findings.regressions)
+    _end(invalid=findings.says_nothing, failed=findings.regressions)
 
 
 @app.command()

@@ -8,6 +8,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -24,6 +25,7 @@ _PROGRAM = "program"
 _KEPT_MESSAGE_CHARACTERS = 4000
 _COMPILER_SETTINGS = re.compile(r"FLAGS$|^(CC|CXX|LD|CPATH|CLASSPATH)$|_PATH$|^(RUST|CARGO|JAVA)")
 _LIBRARIES = re.compile(r"\.(so(\.\d+)*|a|o|rlib|dll|jar|py|js|sh)$")
+_SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".lua", ".sh", ".jar")
 _SYSTEM_FOLDERS = ("/bin", "/usr/bin", "/usr/local/bin", "/sbin", "/usr/sbin")
 
 
@@ -108,10 +110,17 @@ def output_of(command: Command, timeout_s: float) -> tuple[str, bool]:
 def lacking_library(recipe: Recipe, message: str) -> str | None:
     for pattern in recipe.toolchain.lacking:
         for name in re.findall(pattern, message):
-            # A header in quotes is the program's own.
-            if f'include "{name}"'.encode() not in recipe.source.read_bytes():
+            if not _is_own(name, [recipe.source, *recipe.other_sources]):
                 return f"{name} is not installed"
     return None
+
+
+def _is_own(name: str, sources: Sequence[Path]) -> bool:
+    """A header in quotes is the program's own, and so is a module named like one of its files."""
+    alike = (path.stem for path in sources if path.suffix == sources[0].suffix != ".c")
+    if get_close_matches(name, list(alike), 1, 0.8):
+        return True
+    return any(f'include "{name}"'.encode() in path.read_bytes() for path in sources)
 
 
 def version_of(toolchain: Toolchain) -> str | None:
@@ -149,21 +158,32 @@ def _digest(recipe: Recipe) -> str:
     settings = {
         name: value for name, value in os.environ.items() if _COMPILER_SETTINGS.search(name)
     }
-    named = (
-        recipe.folder / word
-        for word in command.arguments[1:]
-        if os.path.isfile(recipe.folder / word)
-    )
+    named = [
+        recipe.folder / word for word in command.arguments if os.path.isfile(recipe.folder / word)
+    ]
+    # A compiler that is a script imports its neighbours.
+    scripts = [path for path in named if path.suffix in _SCRIPTS and path != recipe.source]
+    modules = [module for script in scripts for module in _modules_with(script, recipe.folder)]
     patterns = (
         os.path.join(toolchain.here, os.path.expanduser(each)) for each in toolchain.depends
     )
     depended = (Path(path) for each in patterns for path in sorted(glob.glob(each, recursive=True)))
-    files = dict.fromkeys([recipe.source, *recipe.other_sources, *named, *depended])
+    files = dict.fromkeys([recipe.source, *recipe.other_sources, *named, *modules, *depended])
     contents = [(path.name, _file_digest(path)) for path in files if path.is_file()]
     tool = _tool_digest(command.arguments[0]), version_of(toolchain), processor()
     return digest_json(
         command.arguments, command.environment, toolchain.artifact, settings, contents, tool
     )
+
+
+def _modules_with(script: Path, benchmark: Path) -> Iterator[Path]:
+    home = script.resolve().parent
+    for folder, inner, names in os.walk(home) if str(home) not in _SYSTEM_FOLDERS else ():
+        beside_it = (name for name in inner if Path(folder, name) != benchmark.resolve())
+        inner[:] = sorted(
+            name for name in beside_it if name.isidentifier() and name != "node_modules"
+        )
+        yield from (Path(folder, name) for name in sorted(names) if name.endswith(script.suffix))
 
 
 @cache

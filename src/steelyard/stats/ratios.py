@@ -16,6 +16,7 @@ _SHARE_FOR_LOOKS = 0.4
 _MEDIAN_OF_VARIANCE = log(2)
 # A median's variance is this many times a mean's.
 _MEDIAN_TO_MEAN = pi / 2
+_MOST_UNSEEN_NOISE = 2.0
 
 
 class Ratio(NamedTuple):
@@ -78,11 +79,11 @@ def paired_ratio(old: Sequence[float], new: Sequence[float], error_rate: float) 
     count, cut = len(logs), int(_TRIMMED * len(logs))
     kept = logs[cut : count - cut]
     if len(kept) < 2:
-        return Ratio(exp(kept[0]), None)
+        return _within_reason(Ratio(exp(kept[0]), None), old, new)
     # Yuen's standard error, from the Winsorised sample.
     spread = variance([kept[0]] * cut + kept + [kept[-1]] * cut) * (count - 1)
     error = sqrt(spread / (len(kept) * (len(kept) - 1)))
-    return _around(exp(fmean(kept)), error, len(kept) - 1, error_rate)
+    return _within_reason(_around(exp(fmean(kept)), error, len(kept) - 1, error_rate), old, new)
 
 
 class Series(NamedTuple):
@@ -112,8 +113,18 @@ def unpaired_ratios(pairs: Sequence[tuple[Series, Series]]) -> list[Ratio]:
         total = fsum(shares)
         welch = fsum(share**2 / f for share, f in zip(shares, freedoms, strict=True))
         freedom = min(total**2 / welch, sum(f for _, f in known)) if welch else inf
-        ratios.append(_around(value, sqrt(_MEDIAN_TO_MEAN * total), freedom, (1 - CONFIDENCE) / len(pairs)))
-    return ratios
+        ratios.append(
+            _around(value, sqrt(_MEDIAN_TO_MEAN * total), freedom, (1 - CONFIDENCE) / len(pairs))
+        )
+    seen = ([[each.value, *each.runs] for each in pair] for pair in pairs)
+    return [_within_reason(ratio, *both) for ratio, both in zip(ratios, seen, strict=True)]
+
+
+def _within_reason(ratio: Ratio, old: Sequence[float], new: Sequence[float]) -> Ratio:
+    """One or two runs put almost no bound on the noise, but a tenfold slowdown is no noise."""
+    low, high = ratio.interval or (0.0, inf)
+    least, most = min(new) / max(old) / _MOST_UNSEEN_NOISE, max(new) / min(old) * _MOST_UNSEEN_NOISE
+    return Ratio(ratio.value, (max(low, least), min(high, most)))
 
 
 class _Noise:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from steelyard.process.launch import require_launcher
 from steelyard.store.home import Home
-from steelyard.suites.programs.fields import Choice
+from steelyard.suites.programs.choice import Choice
 from steelyard.suites.programs.manifest import REFERENCE
 from steelyard.suites.programs.preparing import Prepared, Workshop
 

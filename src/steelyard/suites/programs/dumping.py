@@ -15,7 +15,7 @@ from steelyard.process.launch import measure, require_launcher
 from steelyard.process.toolchains import Template
 from steelyard.store.files import replacing, writable
 from steelyard.store.home import Home
-from steelyard.suites.programs.fields import Choice
+from steelyard.suites.programs.choice import Choice
 from steelyard.suites.programs.lineup import Entry
 from steelyard.suites.programs.manifest import REFERENCE, Manifest
 
@@ -54,7 +54,10 @@ def dump_programs(request: DumpRequest, home: Home) -> Dumped:
     recipes = [e.recipe for _, entries in lineups for e in entries if e.recipe]
     known = dict.fromkeys(stage for recipe in recipes for stage in recipe.toolchain.dump)
     if unknown := [stage for stage in request.stages if stage not in known]:
-        raise InputError(f"There is no stage {listed(unknown)}. Choose from {listed(list(known))}.")
+        advice = (
+            f"Choose from {listed(list(known))}" if known else "Give the toolchain `dump.STAGE`"
+        )
+        raise InputError(f"There is no stage {listed(unknown)}. {advice}.")
     dumped = Dumped([], {}, {})
     for manifest, entries in lineups:
         for entry in entries:

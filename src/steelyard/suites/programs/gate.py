@@ -53,6 +53,10 @@ class Findings(Struct, frozen=True, kw_only=True):
         worse = (change.program for change in self.changes if change.verdict == "worse")
         return list(dict.fromkeys([*worse, *self.lost]))
 
+    @property
+    def says_nothing(self) -> bool:
+        return not self.changes and not self.lost
+
 
 def change_of(
     program: str, metric: GateMetric, old: float, new: float, ratio: Ratio, threshold: float
@@ -112,6 +116,8 @@ class _Comparing:
                 self.lost[label] = _fate(after, now)
             elif before.size != after.size:
                 self.skipped[label] = f"its size changed from {before.size} to {after.size}"
+            elif len({before.input_digest, after.input_digest} - {None}) > 1:
+                self.lost[label] = "was given another input of the same size"
             else:
                 references = (each.programs.get(REFERENCE) for each in (before, after))
                 self._program(label, *map(_Side, (was, now), references))
@@ -219,5 +225,5 @@ def _notes(old: Results, new: Results, gate: Gate, changes: list[Change]) -> Ite
         yield f"Instructions were not compared, as the meters differ: {old.meter}, {new.meter}."
     if gate.metric is None and any(change.metric == "time" for change in changes):
         yield "Where a run has no reference, times were compared in place of ratios."
-    if any(change.interval is None for change in changes):
-        yield "One run of each cannot show the noise. Use --repeats 3 or more."
+    if old.repeats == new.repeats == 1 and any(c.metric != "instructions" for c in changes):
+        yield "One run of each shows only growth of more than twofold. Use --repeats 3 or more."

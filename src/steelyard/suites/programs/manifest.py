@@ -2,6 +2,7 @@
 
 import math
 import re
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -86,6 +87,7 @@ def read_manifest(path: Path) -> Manifest:
         if isinstance(document.get(name), str):
             document[name] = document[name].strip().lower()
     fields = converted(path, document, _Fields)
+    _refuse_misspelt(path, document["reference"], Reference)
     if fields.status == "blocked" and not fields.blocked_reason:
         raise InputError(f"{path}: a blocked benchmark needs a `blocked_reason`.")
     if not (generated := re.fullmatch(r"argument|(.+)-stdin", fields.input)):
@@ -126,7 +128,16 @@ def _variants(path: Path, document: dict[str, Any]) -> list[Variant]:
             for each in converted(path, listed, list[Variant], key):
                 toolchain = each.toolchain or (None if key == "variants" else key)
                 variants.append(msgspec.structs.replace(each, toolchain=toolchain))
+            for row in rows:
+                _refuse_misspelt(path, row, Variant)
     return variants
+
+
+def _refuse_misspelt(path: Path, given: dict[str, Any], shape: type[Struct]) -> None:
+    """Other fields are notes. But `flag` for `flags` would silently time another build."""
+    for key in given.keys() - shape.__struct_fields__:
+        for meant in get_close_matches(key, shape.__struct_fields__, 1, 0.8):
+            raise InputError(f"{path}: there is no field `{key}`. Write `{meant}`.")
 
 
 def _tolerance(path: Path, rule: str) -> float | None:

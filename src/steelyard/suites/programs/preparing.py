@@ -1,10 +1,11 @@
 """Builds programs, and verifies each at its benchmark's check size."""
 
+import filecmp
 import os
 import shlex
 import tempfile
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -20,8 +21,8 @@ from steelyard.store.files import replacing
 from steelyard.store.home import Home
 from steelyard.store.locks import locked
 from steelyard.suites.programs.lineup import Entry, entries_of
-from steelyard.suites.programs.manifest import Manifest
-from steelyard.suites.programs.suite import Suite, open_suite
+from steelyard.suites.programs.manifest import REFERENCE, Manifest
+from steelyard.suites.programs.suite import BUNDLED, Suite, open_suite
 
 Status = Literal["ok", "skipped", "failed", "blocked"]
 
@@ -65,12 +66,9 @@ class Workshop:
         self._builds = home.cache.folder / "builds"
 
     def prepare_all(self, wanted: Sequence[tuple[Manifest, Entry]]) -> list[Prepared]:
-        threads = ThreadPoolExecutor(usable_cores())
-        try:
-            with machine_to(self._home, itself=False):
-                return list(threads.map(lambda pair: self.prepare(*pair), wanted))
-        finally:
-            threads.shutdown(wait=False, cancel_futures=True)
+        # Its threads are daemons, so an interruption does not wait for a compiler.
+        with machine_to(self._home, itself=False), ThreadPool(usable_cores()) as threads:
+            return threads.starmap(self.prepare, wanted, chunksize=1)
 
     def prepare(self, manifest: Manifest, entry: Entry) -> Prepared:
         if (recipe := entry.recipe) is None:
@@ -107,18 +105,27 @@ class Workshop:
 
     def _input(self, name: str, size: int) -> Path:
         """The output of that benchmark, from this suite or else from the bundled one."""
-        suite = self._suite if name in self._suite.manifests else open_suite(None, self._home)
-        writer = suite.manifests.get(name)
-        if writer is None or writer.input_from:
+        bundled = open_suite(None, self._home)
+        writers = [(s, s.manifests[name]) for s in (self._suite, bundled) if name in s.manifests]
+        if not writers or (writer := writers[0][1]).input_from:
             raise NoInput(f"has the `input` {name}-stdin, but no benchmark {name} takes a size")
         if size == writer.check.size:
             return writer.expected
-        # Any right program writes the same, so the first that passes its check will do.
+        programs = [
+            (manifest, entry)
+            for suite, manifest in writers
+            if filecmp.cmp(manifest.expected, writer.expected, shallow=False)
+            for entry in entries_of(suite, manifest)[self._first_entry :]
+        ]
+        # Nothing verifies an input, so a toolchain under test writes it only as a last resort.
+        programs.sort(
+            key=lambda pair: (pair[0].folder.parent != BUNDLED) * (pair[1].name != REFERENCE)
+        )
         tried = []
-        for entry in entries_of(suite, writer)[self._first_entry :]:
-            tried.append(prepared := self.prepare(writer, entry))
+        for manifest, entry in programs:
+            tried.append(prepared := self.prepare(manifest, entry))
             if prepared.status == "ok":
-                return self._generated(writer, prepared, size)
+                return self._generated(manifest, prepared, size)
         if tried and all(each.status == "skipped" for each in tried):
             raise Lacking(f"its input needs {name}, and {tried[0].reason}")
         raise NoInput(f"has no input, as no program of {name} works")

@@ -10,14 +10,15 @@ from steelyard.process.launch import Measured
 from steelyard.report.model import Report, Table
 from steelyard.report.text import duration, number
 from steelyard.suites.programs.checking import Checked
+from steelyard.suites.programs.choice import Choice
 from steelyard.suites.programs.commands import TimedCommands
 from steelyard.suites.programs.dumping import Dumped
-from steelyard.suites.programs.fields import Choice
 from steelyard.suites.programs.gate import Change, Findings
 from steelyard.suites.programs.results import ProgramResult, Results, timing_fields
 from steelyard.suites.programs.running import Ran
 
 _WORDS = {"worse": "REGRESSION", "better": "improved", "same": "same"}
+_NOTHING_COMPARED = "Nothing could be compared, so the gate neither passes nor fails."
 _TIMING_HEADING = ["median", "min", "CPU", "peak MB", "runs"]
 
 
@@ -145,7 +146,7 @@ def gate_report(findings: Findings) -> Report:
             f"{listed(doubtful)} grew by over {threshold}, but noise could explain that. "
             "More runs would tell."
         )
-    verdict = f"No regression beyond {threshold}." if findings.changes else "Nothing was compared."
+    verdict = f"No regression beyond {threshold}." if findings.changes else _NOTHING_COMPARED
     return Report(
         tables=[Table(heading, list(map(_change_cells, findings.changes)))],
         warnings=warnings,

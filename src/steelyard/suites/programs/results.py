@@ -50,6 +50,7 @@ class BenchmarkResult(Struct, frozen=True, kw_only=True, omit_defaults=True):
     status: str
     """`ready`, `blocked`, or `invalid` if its manifest is."""
     size: int | None = None
+    input_digest: str | None = None
     site_size: int | None = None
     reference_build: str | None = None
     blocked_reason: str | None = None
@@ -95,7 +96,7 @@ def read_results(path: Path) -> Results:
     document = {key.strip().lower(): value for key, value in read_document(path).items()}
     if "benchmarks" not in document:
         raise InputError(f"{path} has no `benchmarks`. Give a file from `programs run --output`.")
-    if str(document.get("schema")) != str(SCHEMA):
+    if document.get("schema") not in (SCHEMA, str(SCHEMA)):
         raise InputError(
             f"{path} has `schema` {document.get('schema')}, and only {SCHEMA} is known."
         )

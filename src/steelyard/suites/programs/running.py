@@ -1,5 +1,6 @@
 """Builds, verifies and times a suite: the work behind `steelyard programs run`."""
 
+import hashlib
 import os
 import platform
 import shlex
@@ -28,7 +29,9 @@ from steelyard.stats.ratios import Stopping
 from steelyard.store import trials, versions
 from steelyard.store.database import Database
 from steelyard.store.home import Home
-from steelyard.suites.programs.fields import OLD, Choice, Field, fields_for
+from steelyard.suites.programs.against import OLD
+from steelyard.suites.programs.choice import Choice
+from steelyard.suites.programs.fields import Field, fields_for
 from steelyard.suites.programs.gate import (
     Findings,
     Gate,
@@ -75,7 +78,7 @@ def run_programs(request: RunRequest, home: Home, show_progress: Callable[[int, 
     results = _header(request, mode, meter)
     if request.baseline:
         check_comparable(request.baseline, results, gate)
-    fields, invalid = fields_for(choice, home, mode, request.schedule.timeout_s)
+    fields, invalid, lost = fields_for(choice, home, mode, request.schedule.timeout_s)
     comparisons = sum(len(field.heat.pairs) for field in fields)
     stopping = Stopping(gate.threshold, request.precision, max(comparisons, 1))
     method = Method(schedule=request.schedule, stopping=stopping, meter=meter)
@@ -86,7 +89,7 @@ def run_programs(request: RunRequest, home: Home, show_progress: Callable[[int, 
     results = replace(results, evaluation=evaluation, benchmarks=benchmarks)
     findings = None
     if choice.against:
-        findings = _side_by_side(fields, timings, results, gate)
+        findings = _side_by_side(fields, timings, results, gate, lost)
     elif request.baseline:
         findings = compare_results(request.baseline, results, gate)
     return Ran(results, findings, list(_warnings(fields, timings)))
@@ -172,6 +175,7 @@ def _benchmark(field: Field, timed: Timed) -> BenchmarkResult:
     return BenchmarkResult(
         status="blocked" if manifest.blocked_reason else "ready",
         size=field.size,
+        input_digest=_input_digest(field),
         site_size=manifest.sizes.get("site"),
         reference_build=reference.build_text if reference else None,
         blocked_reason=manifest.blocked_reason,
@@ -181,6 +185,13 @@ def _benchmark(field: Field, timed: Timed) -> BenchmarkResult:
             if each.status != "ok" or name in timed.runs or name in timed.failures
         },
     )
+
+
+def _input_digest(field: Field) -> str | None:
+    if not (field.manifest.input_from and field.heat.commands):
+        return None
+    with open(next(iter(field.heat.commands.values())).stdin, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _program(name: str, prepared: Prepared, timed: Timed) -> ProgramResult:
@@ -209,16 +220,21 @@ def _program(name: str, prepared: Prepared, timed: Timed) -> ProgramResult:
 
 
 def _side_by_side(
-    fields: Sequence[Field], timings: Sequence[Timed], results: Results, gate: Gate
+    fields: Sequence[Field],
+    timings: Sequence[Timed],
+    results: Results,
+    gate: Gate,
+    lost: dict[str, str],
 ) -> Findings:
-    changes, lost = [], {}
+    changes = []
     for field, timed in zip(fields, timings, strict=True):
         programs = results.benchmarks[field.manifest.name].programs
-        for name in (name.removesuffix(OLD) for name in programs if name.endswith(OLD)):
-            label, old, new = f"{field.manifest.name}/{name}", programs[name + OLD], programs[name]
+        for name in (name.removesuffix(OLD) for name in field.programs if name.endswith(OLD)):
+            label = f"{field.manifest.name}/{name}"
+            old, new = (programs.get(each, ProgramResult()) for each in (name + OLD, name))
             if not (old.median_s and new.median_s):
                 if old.status != "skipped" or new.status != "skipped":
-                    side = "old" if new.median_s else "new"
+                    side = "old" if new.works else "new"
                     lost[label] = f"could not be compared, as its {side} build did not run"
                 continue
             if gate.metric != "instructions":
