@@ -53,7 +53,7 @@ $(DOTNET)/.installed:
 test: export PATH := $(PATH):$(abspath $(DOTNET))/lib/dotnet
 test: $(if $(shell command -v dotnet),,$(if $(shell command -v micromamba),$(DOTNET)/.installed))
 test: setup $(MODELS)/.synced
-	$(BIN)/pytest $(PYTEST_FLAGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(PYTEST_FLAGS)
 
 lint: setup
 	$(BIN)/ruff check .
