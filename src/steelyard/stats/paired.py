@@ -5,6 +5,7 @@ from math import exp, fsum, isclose, lgamma, log, sqrt
 from typing import NamedTuple
 
 from steelyard.stats.intervals import CONFIDENCE, SEED, Interval, Z
+from steelyard.stats.student import critical_t, two_sided_p
 
 _RESAMPLES = 2000
 _MOST_BLOCKS = 2000
@@ -74,9 +75,7 @@ def from_resamples(
 
 def _student(mean: float, error: float, freedom: int) -> tuple[float, float]:
     """The half-width of the interval, and the two-sided p-value."""
-    from scipy.special import stdtr, stdtrit
-
-    return float(stdtrit(freedom, _UPPER)) * error, float(2 * stdtr(freedom, -abs(mean) / error))
+    return critical_t(freedom) * error, two_sided_p(mean / error, freedom)
 
 
 def _bootstrap_t(differences: Sequence[float], mean: float) -> Interval:

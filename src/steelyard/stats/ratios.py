@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from steelyard.core.results import Verdict
 from steelyard.stats.intervals import CONFIDENCE, Interval
+from steelyard.stats.student import critical_t
 
 _TRIMMED = 0.2
 _FIRST_LOOK, _LOOKS_GROW_BY = 6, 1.5
@@ -143,7 +144,5 @@ class _Noise:
 
 
 def _around(value: float, error: float, freedom: float, error_rate: float) -> Ratio:
-    from scipy.special import stdtrit
-
-    reach = min(float(stdtrit(freedom, 1 - error_rate / 2)) * error, 100.0) if error else 0.0
+    reach = min(critical_t(freedom, error_rate) * error, 100.0) if error else 0.0
     return Ratio(value, (value * exp(-reach), value * exp(reach)))

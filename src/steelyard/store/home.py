@@ -24,6 +24,7 @@ class Home:
         self.outputs = Artifacts(self.folder / "outputs")
         """What evaluations made. Unlike what was published, it is freed when they are deleted."""
         self.cache = FileCache(self.folder / "cache")
+        self.builds = self.cache.folder / "builds"
         self.database = self.folder / "steelyard.db"
         self.downloads = self.folder / "downloads"
         self.locks = self.folder / "locks"

@@ -1,6 +1,6 @@
 """What `steelyard code evaluate` and `steelyard code generate` report."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from steelyard.core.wording import counted, listed
@@ -75,6 +75,14 @@ def source_warnings(
         yield "The samples ran without the sandbox."
 
 
+def subset_warning(missing: Sequence[str]) -> Iterator[str]:
+    if missing:
+        yield (
+            f"These scores cover a subset. There is no sample for {counted(len(missing), 'task')}: "
+            f"{listed(missing, 5)}."
+        )
+
+
 def source_notes(generated: Generated | None, extracted: int, samples: int) -> Iterator[str]:
     if generated:
         yield from _generation_notes(generated)
@@ -88,11 +96,7 @@ def source_notes(generated: Generated | None, extracted: int, samples: int) -> I
 def _warnings(result: CodeEvaluation) -> Iterator[str]:
     if result.task_set.note:
         yield result.task_set.note
-    if missing := result.missing_tasks:
-        yield (
-            f"These scores cover a subset. There is no sample for {counted(len(missing), 'task')}: "
-            f"{listed(missing, 5)}."
-        )
+    yield from subset_warning(result.missing_tasks)
     for module, count in list(result.summary.annotations["missing_modules"].items())[:10]:
         yield (
             f"{counted(count, 'sample')} failed for lack of the module {module}. "

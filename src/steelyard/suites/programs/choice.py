@@ -1,6 +1,5 @@
 """What a command was asked to work on."""
 
-
 from msgspec import Struct, field
 
 from steelyard.core.errors import InputError

@@ -74,7 +74,7 @@ def dump_programs(request: DumpRequest, home: Home) -> Dumped:
 def _dump(request: DumpRequest, home: Home, manifest: Manifest, entry: Entry) -> Iterator[Path]:
     if (recipe := entry.recipe) is None:
         raise Lacking(f"there is no toolchain named {entry.toolchain_name}")
-    built, folder = build(recipe, home.cache.folder / "builds"), request.folder / manifest.name
+    built, folder = build(recipe, home.builds), request.folder / manifest.name
     stages = {
         folder / entry.name / f"{stage}.txt": template
         for stage, template in recipe.toolchain.dump.items()

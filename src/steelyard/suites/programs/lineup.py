@@ -98,7 +98,9 @@ def _entry(suite: Suite, manifest: Manifest, source: Source, own: Toolchain | No
     named = (
         toolchains.get(source.toolchain) if source.toolchain else toolchains.for_file(source.file)
     )
-    name = source.toolchain or (named.name if named else Path(source.file).suffix.lstrip("."))
+    name = (source.toolchain or "").strip().lower() or (
+        named.name if named else Path(source.file).suffix.lstrip(".")
+    )
     if (toolchain := own or named) is None:
         return Entry("", source.threads, None, name)
     path = manifest.folder / source.file

@@ -63,7 +63,6 @@ class Workshop:
     ) -> None:
         self._suite, self._home, self._timeout_s, self._rebuild = suite, home, timeout_s, rebuild
         self._first_entry = int(variants_only)
-        self._builds = home.cache.folder / "builds"
 
     def prepare_all(self, wanted: Sequence[tuple[Manifest, Entry]]) -> list[Prepared]:
         # Its threads are daemons, so an interruption does not wait for a compiler.
@@ -75,7 +74,7 @@ class Workshop:
             reason = f"there is no toolchain named {entry.toolchain_name} (see --toolchains)"
             return Prepared(entry, "skipped", reason)
         try:
-            built = build(recipe, self._builds, again=self._rebuild)
+            built = build(recipe, self._home.builds, again=self._rebuild)
             command = recipe.command(recipe.toolchain.run, built.folder)
             failure = self._check(
                 manifest, recipe, self.at_size(manifest, command, manifest.check.size)

@@ -8,10 +8,11 @@ from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct, field
+from msgspec.structs import replace
 
 from steelyard.core.errors import InputError
 from steelyard.process.launch import Measured
-from steelyard.store.documents import converted, read_document
+from steelyard.store.documents import converted, lowered, read_document
 from steelyard.store.files import writing
 from steelyard.suites.programs.suite import Selection
 
@@ -93,23 +94,34 @@ def timing_fields(runs: Sequence[Measured]) -> dict[str, Any]:
 
 
 def read_results(path: Path) -> Results:
-    document = {key.strip().lower(): value for key, value in read_document(path).items()}
+    document = _fields(path, read_document(path), "")
     if "benchmarks" not in document:
         raise InputError(f"{path} has no `benchmarks`. Give a file from `programs run --output`.")
     if document.get("schema") not in (SCHEMA, str(SCHEMA)):
         raise InputError(
             f"{path} has `schema` {document.get('schema')}, and only {SCHEMA} is known."
         )
-    # One by one, for an error to name the program.
-    for name, each in converted(
-        path, document["benchmarks"], dict[str, dict[str, Any]], "benchmarks"
-    ).items():
-        place = f"benchmarks.{name}.programs"
-        for program, fields in converted(
-            path, each.get("programs", {}), dict[str, Any], place
-        ).items():
-            converted(path, fields, ProgramResult, f"{place}.{program}")
-    return converted(path, document, Results)
+    named = converted(path, document["benchmarks"], dict[str, Any], "benchmarks")
+    benchmarks = {
+        name: _benchmark(path, each, f"benchmarks.{name}") for name, each in named.items()
+    }
+    header = converted(path, lowered(document | {"benchmarks": {}}), Results)
+    return replace(header, benchmarks=benchmarks)
+
+
+def _benchmark(path: Path, given: Any, place: str) -> BenchmarkResult:
+    """Program by program, for an error to name it."""
+    fields, programs = _fields(path, given, place), {}
+    named = converted(path, fields.pop("programs", {}), dict[str, Any], f"{place}.programs")
+    for name, each in named.items():
+        inner = f"{place}.programs.{name}"
+        programs[name] = converted(path, _fields(path, each, inner), ProgramResult, inner)
+    return replace(converted(path, fields, BenchmarkResult, place), programs=programs)
+
+
+def _fields(path: Path, given: Any, place: str) -> dict[str, Any]:
+    """Their letter case makes no difference, though that of benchmarks' names does."""
+    return {k.strip().lower(): v for k, v in converted(path, given, dict[str, Any], place).items()}
 
 
 def write_results(path: Path, results: Results) -> None:

@@ -1,13 +1,9 @@
 """Builds, verifies and times a suite: the work behind `steelyard programs run`."""
 
-import hashlib
 import os
 import platform
-import shlex
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
-from statistics import median
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -21,7 +17,6 @@ from steelyard.core.versions import name_from
 from steelyard.engine.evaluating import Recorded, RunOptions, evaluate
 from steelyard.engine.provenance import commit_of
 from steelyard.engine.publish import store_benchmark
-from steelyard.process.building import version_of
 from steelyard.process.machine import governor, processor
 from steelyard.process.meter import Meter, find_meter
 from steelyard.process.rounds import Schedule
@@ -41,13 +36,12 @@ from steelyard.suites.programs.gate import (
     counted_change,
 )
 from steelyard.suites.programs.manifest import REFERENCE
-from steelyard.suites.programs.preparing import Prepared
+from steelyard.suites.programs.recording import benchmark_result, tools_of
 from steelyard.suites.programs.results import (
     SCHEMA,
     BenchmarkResult,
     ProgramResult,
     Results,
-    timing_fields,
 )
 from steelyard.suites.programs.suite import BUNDLED
 from steelyard.suites.programs.timing import Method, Timed, programs_benchmark
@@ -82,9 +76,11 @@ def run_programs(request: RunRequest, home: Home, show_progress: Callable[[int, 
     comparisons = sum(len(field.heat.pairs) for field in fields)
     stopping = Stopping(gate.threshold, request.precision, max(comparisons, 1))
     method = Method(schedule=request.schedule, stopping=stopping, meter=meter)
-    results = replace(results, **_tools(fields))
+    results = replace(results, **tools_of(fields))
     evaluation, timings = _timed(home, choice, fields, method, results, show_progress)
-    benchmarks = {f.manifest.name: _benchmark(f, t) for f, t in zip(fields, timings, strict=True)}
+    benchmarks = {
+        f.manifest.name: benchmark_result(f, t) for f, t in zip(fields, timings, strict=True)
+    }
     benchmarks |= {n: BenchmarkResult(status="invalid", reason=why) for n, why in invalid.items()}
     results = replace(results, evaluation=evaluation, benchmarks=benchmarks)
     findings = None
@@ -118,19 +114,6 @@ def _header(request: RunRequest, mode: str, meter: Meter | None) -> Results:
         selection=request.choice.selection,
         benchmarks={},
     )
-
-
-def _tools(fields: Sequence[Field]) -> dict[str, Any]:
-    found, commands = {}, {}
-    for name, each in (pair for field in fields for pair in field.programs.items()):
-        if each.status == "ok" and (recipe := each.entry.recipe):
-            toolchain = recipe.toolchain
-            tool = toolchain.name or Path(toolchain.program).name
-            tool += OLD if name.endswith(OLD) else ""
-            found[tool] = (version_of(toolchain) or "").partition("\n")[0] or None
-            if toolchain.name and not recipe.flags:
-                commands[tool] = each.build_text
-    return {"versions": found, "flags": commands}
 
 
 def _timed(
@@ -168,55 +151,6 @@ def _timed(
         with database.reading() as connection:
             evidence = [from_json(s.evidence) for s in trials.all_scores(connection, stored.key)]
     return stored.evaluation.id, msgspec.convert(evidence, list[Timed])
-
-
-def _benchmark(field: Field, timed: Timed) -> BenchmarkResult:
-    manifest, reference = field.manifest, field.programs.get(REFERENCE)
-    return BenchmarkResult(
-        status="blocked" if manifest.blocked_reason else "ready",
-        size=field.size,
-        input_digest=_input_digest(field),
-        site_size=manifest.sizes.get("site"),
-        reference_build=reference.build_text if reference else None,
-        blocked_reason=manifest.blocked_reason,
-        programs={
-            name: _program(name, each, timed)
-            for name, each in field.programs.items()
-            if each.status != "ok" or name in timed.runs or name in timed.failures
-        },
-    )
-
-
-def _input_digest(field: Field) -> str | None:
-    if not (field.manifest.input_from and field.heat.commands):
-        return None
-    with open(next(iter(field.heat.commands.values())).stdin, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _program(name: str, prepared: Prepared, timed: Timed) -> ProgramResult:
-    entry, counts = prepared.entry, timed.counts.get(name)
-    result = ProgramResult(
-        status=prepared.status,
-        reason=prepared.reason,
-        threads=entry.threads,
-        flags=shlex.join(entry.recipe.flags) or None if entry.recipe else None,
-        build=prepared.build_text,
-    )
-    if name in timed.failures:
-        return replace(result, status="failed", reason=timed.failures[name])
-    if name not in timed.runs:
-        return result
-    result = replace(result, **timing_fields(timed.runs[name]))
-    if counts:
-        result = replace(result, instructions=counts.instructions, cycles=counts.cycles)
-    if name != REFERENCE and timed.standard == REFERENCE:
-        result = replace(result, matches_reference=True)
-    is_variant = name.removesuffix(OLD) != REFERENCE
-    if is_variant and result.median_s and (runs := timed.runs.get(REFERENCE)):
-        ratio = result.median_s / median(run.wall_s for run in runs)
-        result = replace(result, ratio_to_reference=round(ratio, 6))
-    return result
 
 
 def _side_by_side(

@@ -11,7 +11,7 @@ from steelyard.report.model import Figure, Report, Section, Table, evaluation_do
 from steelyard.suites.code.efficiency.benchmark import COSTS, METRICS
 from steelyard.suites.code.efficiency.evaluate import PerfEvaluation
 from steelyard.suites.code.efficiency.results_files import TaskResult
-from steelyard.suites.code.report import source_notes, source_warnings
+from steelyard.suites.code.report import source_notes, source_warnings, subset_warning
 
 _TITLES = {"dps": "DPS", "dps_norm": "DPS_norm", "pass@1": "pass@1"}
 _COST_HEADING = ["instructions", "CPU ms", "peak MB"]
@@ -74,11 +74,7 @@ def _warnings(result: PerfEvaluation) -> Iterator[str]:
     yield from result.tasks.notes
     if lacking := result.tasks.without_tests:
         yield f"Left out {counted(len(lacking), 'task')} without tests: {listed(lacking, 5)}."
-    if missing := [task.task_id for task in tasks if not task.samples]:
-        yield (
-            f"These scores cover a subset. There is no sample for {counted(len(missing), 'task')}: "
-            f"{listed(missing, 5)}."
-        )
+    yield from subset_warning([task.task_id for task in tasks if not task.samples])
     if len(counts := {len(task.samples) for task in tasks if task.samples}) > 1:
         yield f"Tasks have from {min(counts):,} to {max(counts):,} samples."
     if not any(task.profiled for task in tasks):
