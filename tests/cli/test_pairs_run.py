@@ -2,11 +2,15 @@ import json
 import sys
 from math import prod
 
+import msgspec
 import pytest
+from msgspec.structs import replace
 from support.commands import steelyard, steelyard_json
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 from steelyard.suites.pairs.static.factors import METRICS
+from steelyard.suites.pairs.static.gate import compare_results
+from steelyard.suites.pairs.static.results import Results
 
 needs_sandbox = pytest.mark.skipif(sys.platform != "linux", reason="the sandbox needs Linux")
 
@@ -90,6 +94,25 @@ def test_a_language_without_a_table_lacks_that_metric(corpus):
     assert site["statisticalAnalysis"]["categoryDetails"]["Correctness"]["mean"] == 2
 
 
+def test_the_gate_fails_on_lost_equivalence_and_is_blind_to_a_gained_ratio(corpus):
+    (corpus / "0.py").write_text("def f(:")
+    baseline = msgspec.convert(run(corpus), Results)
+    first, second, *rest = baseline.programs
+    mended = replace(first, scores=first.scores | {"Correctness": (0.01, 1)})
+    assert compare_results(baseline, replace(baseline, programs=[mended, second, *rest]), 0).passed
+    before, after = (
+        replace(baseline, programs=[first, replace(second, verdict=verdict), *rest])
+        for verdict in ("equivalent", "different")
+    )
+    assert list(compare_results(before, after, 0.05).missing_pairs) == ["sum1"]
+
+
+def test_a_faulty_pattern_in_a_profile_is_bad_input(corpus):
+    (corpus / "python.toml").write_text("[syntax]\nfunctions = ['(a']")
+    refused = steelyard("pairs", "run", corpus, "--profile", corpus / "python.toml", status=2)
+    assert "no regular expression" in refused.stderr
+
+
 def test_the_gate_fails_on_a_fall_and_on_what_is_missing(corpus):
     baseline = corpus / "baseline.json"
     assert "TokenEconomics" in steelyard("pairs", "run", corpus, "--output", baseline).stdout
@@ -117,6 +140,7 @@ def test_the_gate_fails_on_a_fall_and_on_what_is_missing(corpus):
     ("arguments", "message"),
     [
         (["--category", "speed"], "Give a metric"),
+        (["--languages", "py,python"], "both sides would be Python"),
         (["--tokenizer", "missing.json"], "cannot be loaded"),
         (["--compare", "manifest.json"], "is no baseline"),
     ],

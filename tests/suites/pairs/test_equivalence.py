@@ -50,6 +50,13 @@ PAIRS = {
     "broken": ("def f(:", javascript("return n;"), calls([1])),
     "script": ("print(1 + 1)", "console.log(2);", {}),
     "script_differs": ("print(input())", "console.log('a');", {"stdin": ["a\n", "b\n"]}),
+    "script_unfed": ("import sys; print(len(sys.stdin.read()))", "console.log(0);", {}),
+    "entry_uncalled": (
+        python("return n") + "def g(n: int):\n    return 1\n",
+        javascript("return n;") + "function g(n) { return 2; }", calls([1]),
+    ),
+    "helpers_shown": (PARSER + "print(parse('a'))\n", HELPER, calls(["a,b"], function="count")),
+    "mostly_huge": (python("return n * 10 ** 20"), javascript("return 0;"), {}),
 }  # fmt: skip
 
 
@@ -86,6 +93,8 @@ def test_each_pair_gets_the_verdict_that_its_runs_support(tmp_path, home):
         "endless": [-1],
         "helpers_called": ["a,b"],
         "script_differs": ["b\n"],
+        "script_unfed": ["3\n"],
+        "entry_uncalled": [0],
     }
     planted = found["planted"]["difference"]
     assert planted["generated"]

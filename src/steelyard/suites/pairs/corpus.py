@@ -94,6 +94,8 @@ def open_corpus(
         found = listed(list(names)) or "none"
         raise InputError(f"{path}: a study takes two languages, not {found}. Give --languages A,B.")
     first, second = map(known.get, names)
+    if first.name == second.name:
+        raise InputError(f"{path}: both sides would be {first.title}. Give two --languages.")
     shape = dict[str, list[Question]]
     asked = converted(
         path, document.get("comprehensionquestions", {}), shape, "comprehensionQuestions"
@@ -101,6 +103,8 @@ def open_corpus(
     pairs: dict[str, Pair] = {}
     for number, row in enumerate(rows):
         entry = converted(path, row, _Entry, place := f"benchmarks[{number}]")
+        if not entry.name.strip() or entry.name.splitlines() != [entry.name]:
+            raise InputError(f"{path}: `{place}.name` is {entry.name!r}. Give a line of text.")
         if entry.name in pairs:
             raise InputError(f"{path}: the `name` {entry.name} is there twice. Give each its own.")
         pairs[entry.name] = Pair(

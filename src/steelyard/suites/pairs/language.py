@@ -1,6 +1,7 @@
 """Languages are data: a profile says how one is parsed, scored, built and called."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,14 @@ class Syntax(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     functions: list[str] = []
     loops: list[str] = []
     branches: list[str] = []
+
+    def __post_init__(self) -> None:
+        patterns = [] if self.grammar else [*self.functions, *self.loops, *self.branches]
+        for pattern in (self.must_match or "", *patterns):
+            try:
+                re.compile(pattern)
+            except re.error as error:
+                raise ValueError(f"{pattern} is no regular expression: {error}") from None
 
 
 class Language(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

@@ -72,11 +72,13 @@ class Parsed:
     def structure(self) -> Structure:
         syntax = self.language.syntax
         if self.root is None:
-            names, loops, branches = (
-                [found for pattern in patterns for found in re.findall(pattern, self.text)]
+            heads, loops, branches = (
+                [found for pattern in patterns for found in re.finditer(pattern, self.text)]
                 for patterns in (syntax.functions, syntax.loops, syntax.branches)
             )
-            return Structure(names, len(loops), len(branches))
+            return Structure(
+                [head[head.lastindex or 0] for head in heads], len(loops), len(branches)
+            )
         functions = sorted(self.matching(syntax.functions), key=lambda node: node.start_byte)
         counts = (len(self.matching(kinds)) for kinds in (syntax.loops, syntax.branches))
         return Structure(list(map(name_of, functions)), *counts)

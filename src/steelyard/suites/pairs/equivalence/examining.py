@@ -25,7 +25,8 @@ def examine(
     if problems := [side.problem.rstrip(".") for _, side in pair if side.problem]:
         return Finding(verdict="unverified", reason="; ".join(problems))
     # In one order, so that swapping the languages changes nothing.
-    sides = [Outline(language, side.text or "") for language, side in pair]
+    is_run = bool(given.stdin or not given.calls)
+    sides = [Outline(language, side.text or "", main_is_run=is_run) for language, side in pair]
     sides.sort(key=lambda side: side.language.name)
     lacks = [_lacking(side, other, given) for side, other in (sides, sides[::-1])]
     gaps = [

@@ -25,11 +25,13 @@ class Signature(NamedTuple):
 
 
 class Outline(Parsed):
-    def __init__(self, language: Language, text: str) -> None:
+    def __init__(self, language: Language, text: str, *, main_is_run: bool = True) -> None:
+        """A main that is not run is a demonstration, and what only it uses is an entry point."""
         super().__init__(language, text)
         self.interface = interface_of(language)
         self.title = language.title
         self.has_main = self.interface.main.is_in(text)
+        self._demonstrates = self.has_main and not main_is_run
 
     @cached_property
     def signatures(self) -> dict[str, list[Signature]]:
@@ -70,9 +72,10 @@ class Outline(Parsed):
         for node in self.matching(kinds):
             if (name := text_of(node)) in names and node.parent:
                 around = {functions[each.id] for each in _ancestors(node) if each.id in functions}
-                if around - {name} or (
-                    not around and node.parent.child_by_field_name("function") == node
-                ):
+                is_called = node.parent.child_by_field_name("function") == node
+                if self._demonstrates and (not around or MAIN in map(folded, around)):
+                    continue
+                if around - {name} or (not around and is_called):
                     yield name
 
     def _in_text(self) -> Iterator[tuple[str, list[str], bool]]:
@@ -85,6 +88,7 @@ class Outline(Parsed):
         used = {
             word
             for name, body in zip(names, bodies, strict=True)
+            if not (self._demonstrates and folded(name) == MAIN)
             for word in re.findall(r"\w+", body)
             if word != name
         }

@@ -160,6 +160,8 @@ class Search:
         elif counts[Match.SAME]:
             if lopsided > agreed and self._subject.function:
                 doubt = f"one side of {name} did not finish on most inputs"
+            elif counts[Match.TOO_LARGE] + counts[Match.UNREADABLE] > counts[Match.SAME]:
+                doubt = f"the results of {name} could not be compared on most inputs"
         elif counts[Match.SILENT]:
             doubt = f"{name} returns nothing and prints nothing"
         elif counts[Match.UNREADABLE] or counts[Match.ONE_MISSING]:

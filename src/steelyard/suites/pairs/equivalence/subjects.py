@@ -20,6 +20,7 @@ Arguments = list[Any]
 _TRIES_FOR_AN_INPUT = 20
 _LONGEST_INPUT = 4000
 _FEWER_FOR_A_PROGRAM = 10  # each of a whole program's inputs costs a process
+_EXAMPLES_OF_STDIN = ("", "3\n", "2 7\n", "3\n5 1 4\n", "Hello, World\nlevel\n")
 
 
 class Given(Struct, frozen=True):
@@ -51,7 +52,7 @@ class Subject(Struct, frozen=True, kw_only=True):
         rng = Random(f"{rule.seed}/{folded(self.name)}")
         given, examples = (list(filter(self.admits, each)) for each in (self.given, self.examples))
         most = rule.inputs if self.function else rule.inputs // _FEWER_FOR_A_PROGRAM
-        found = list(examples[: max(most // 4, 1)])
+        found = examples[: max(most // 4, 1) if self.function else None]
         if (seeds := given + examples) and (self.function or given):
             mutator = ArgumentMutator(seeds, None, constants, rng)
             seen = set(map(to_json, given + found))
@@ -89,7 +90,7 @@ def size_of(value: Any) -> float:
 
 
 def choose(sides: Sequence[Outline], given: Given) -> Choice:
-    """The manifest's `calls` or, without any, the functions that both sides have."""
+    """The manifest's `calls` and the other entry points or, without any, all shared functions."""
     bits = min(filter(None, (side.interface.exact_bits for side in sides)), default=None)
     choice = Choice([], [])
     for name, inputs in _wanted(sides, given):
@@ -123,8 +124,8 @@ def choose(sides: Sequence[Outline], given: Given) -> Choice:
     mains = [side.has_main or not side.structure.functions for side in sides]
     if given.stdin or (not given.calls and all(mains)):
         stdin = [[text] for text in dict.fromkeys(given.stdin)]
-        whole = Subject(name=MAIN, function=None, given=stdin, examples=[] if stdin else [[""]])
-        choice.subjects.append(whole)
+        examples = [] if stdin else [[text] for text in _EXAMPLES_OF_STDIN]
+        choice.subjects.append(Subject(name=MAIN, function=None, given=stdin, examples=examples))
     return choice
 
 
@@ -134,7 +135,11 @@ def _wanted(sides: Sequence[Outline], given: Given) -> Iterator[tuple[str, list[
             distinct = {to_json(each): each for each in calls.inputs if len(each) == arity}
             yield calls.function, list(distinct.values())
     first, second = (side.signatures for side in sides)
-    yield from ((first[key][0].name, []) for key in first if key in second and not given.calls)
+    named = {folded(calls.function) for calls in given.calls}
+    unnamed_entries = {key for side in sides for key in side.entries} - named
+    for key in first:
+        if key in second and (not named or key in unnamed_entries):
+            yield first[key][0].name, []
 
 
 def _shared_arity(sides: Sequence[Outline], name: str) -> int | None:

@@ -11,7 +11,7 @@ from steelyard.core.errors import InputError
 Verdict = Literal["equivalent", "different", "unverified"]
 
 VERDICTS: tuple[Verdict, ...] = ("equivalent", "different", "unverified")
-REVISION = 1
+REVISION = 2
 """It rises when the rule changes, so that earlier verdicts no longer count."""
 
 

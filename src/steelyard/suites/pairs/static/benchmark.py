@@ -88,7 +88,7 @@ class Measured(Struct, frozen=True, kw_only=True):
 
 
 def static_benchmark(corpus: Corpus, rule: Rule) -> Benchmark:
-    items = [Item(pair.name, None, tags=pair.category or ()) for pair in corpus.pairs]
+    items = [Item(_id_of(pair.name), None, tags=pair.category or ()) for pair in corpus.pairs]
     name = name_from(f"{corpus.name}-static")
     paired = [Metric(m, "higher", m, partial=True) for m in rule.measures if m != COMPILES]
     resampled = [OVERALL] * bool(rule.metrics) + [COMPILES] * bool(rule.compilers)
@@ -100,6 +100,11 @@ def static_benchmark(corpus: Corpus, rule: Rule) -> Benchmark:
         protocol=msgspec.to_builtins(rule),
         metrics=[*paired, *(Metric(each, "higher") for each in resampled)],
     )
+
+
+def _id_of(name: str) -> str:
+    """An id is printable, which a tab or the joiner in an emoji is not."""
+    return name if name.isprintable() else repr(name)[1:-1]
 
 
 class _Instruments:

@@ -5,7 +5,14 @@ from msgspec import Struct
 from steelyard.core.errors import InputError
 from steelyard.core.wording import listed
 from steelyard.suites.pairs.static.analysis import estimates
-from steelyard.suites.pairs.static.results import Aggregate, Results, has_ratio
+from steelyard.suites.pairs.static.factors import METRICS
+from steelyard.suites.pairs.static.results import (
+    COMPILES,
+    EQUIVALENT,
+    Aggregate,
+    Results,
+    has_ratio,
+)
 
 _ROUNDING = 1e-9
 
@@ -49,10 +56,16 @@ def compare_results(baseline: Results, results: Results, threshold: float) -> Fi
         if (new := programs.get(old.name)) is None:
             missing_pairs[old.name] = "is not in this run"
             continue
-        shared[old.name] = {name: new.scores[name] for name in old.scores if name in new.scores}
+        shared[old.name] = {
+            name: new.scores[name]
+            for name, scores in old.scores.items()
+            if name in new.scores and _is_averaged(name, scores, baseline.aggregate)
+        }
         had = (name for name, scores in old.scores.items() if has_ratio(scores))
         if lost := [n for n in had if n in results.rules and not has_ratio(new.scores.get(n))]:
             missing_pairs[old.name] = f"no longer has a ratio for {listed(lost, 3)}"
+        elif old.verdict == EQUIVALENT and new.verdict in ("different", "unverified"):
+            missing_pairs[old.name] = f"was equivalent, and is now {new.verdict}"
     now, changes = estimates(shared, results.aggregate), {}
     for name, before in baseline.estimates.items():
         if after := now.get(name):
@@ -67,3 +80,8 @@ def compare_results(baseline: Results, results: Results, threshold: float) -> Fi
         missing_metrics=missing_metrics,
         missing_pairs=missing_pairs,
     )
+
+
+def _is_averaged(name: str, scores: tuple[float, float], aggregate: Aggregate) -> bool:
+    """A pair that gains a ratio is as new to that mean as one that was added."""
+    return has_ratio(scores) or name == COMPILES or (aggregate == "arithmetic" and name in METRICS)

@@ -21,7 +21,8 @@ def store_tokenizer(given: str, home: Home) -> str:
         from tokenizers import Tokenizer
     except ImportError:
         raise UnsupportedError(
-            "--tokenizer needs a package that is missing. Install steelyard[tokens]."
+            "--tokenizer needs a package that is missing. "
+            "In Steelyard's folder, run `pip install '.[tokens]'`."
         ) from None
     path = Path(os.path.expanduser(given))
     try:
