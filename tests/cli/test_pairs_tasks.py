@@ -1,6 +1,7 @@
 """`pairs tasks`, with a loopback server for a model."""
 
 import json
+import socket
 import subprocess
 
 import pytest
@@ -76,6 +77,7 @@ def test_wrong_and_broken_programs_lose_marks(tmp_path):
         "other": ("def triple(n):\n    return 2 * n", "const triple = n => 2 * n;"),
         "empty": ("", ""),
         "unloadable": ("import nowhere\n" + RIGHT["python"], "nowhere();" + RIGHT["javascript"]),
+        "exits": ("exit()\n" + RIGHT["python"], "process.exit();" + RIGHT["javascript"]),
     }
 
     def script(seen):
@@ -89,7 +91,15 @@ def test_wrong_and_broken_programs_lose_marks(tmp_path):
     assert "[4] returned 5; expected 8" in text
 
 
-def test_real_effects_are_seen(tmp_path):
+@pytest.fixture
+def listener():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.setblocking(False)
+        yield server
+
+
+def test_real_effects_are_seen(tmp_path, listener):
+    host, port = address = listener.getsockname()
     steps = {
         "varies": ("import time; r = int(time.time())", "r = Math.floor(Date.now() / 1000)"),
         "state": ("calls.append(n); r = len(calls)", "r = calls.push(n)"),
@@ -97,6 +107,10 @@ def test_real_effects_are_seen(tmp_path):
         "fs:w": (
             "\n    try: open('log', 'w')\n    except OSError: pass",
             "try { require('fs').writeFileSync('log', '') } catch {}",
+        ),
+        "net": (
+            f"import socket\n    try: socket.create_connection({address})\n    except: pass",
+            f"require('net').connect({port}, '{host}')",
         ),
         "none": ("import decimal; r = int(decimal.Decimal(r))", "require('util').format(n)"),
     }
@@ -111,10 +125,12 @@ def test_real_effects_are_seen(tmp_path):
 
     manifest = manifest_of(tmp_path, steps, testCases=[{"input": [1]}, {"input": [4]}])
     with Provider(script) as provider:
-        result = steelyard_json(*asking(provider, manifest, "--suite=effects", "--parallel=5"))
+        result = steelyard_json(*asking(provider, manifest, "--suite=effects", "--parallel=6"))
     (model,) = result["models"]
     assert of_each(model, "effects") == {id: [[id]] * 2 for id in steps} | {"none": [[], []]}
     assert of_each(model, "score") == {id: [0.5, 0.5] for id in steps} | {"none": [1, 1]}
+    with pytest.raises(BlockingIOError):
+        listener.accept()
 
 
 def test_two_models_are_compared_and_ranked(tmp_path):

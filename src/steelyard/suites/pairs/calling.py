@@ -54,6 +54,8 @@ class Outcome(Struct):
     """Attempts seen from outside: fs:r, fs:w, net and proc."""
     detail: str = ""
     """More about why it stopped."""
+    loaded: bool = True
+    """False if the program never got as far as the call."""
 
 
 class _Reply(Struct, forbid_unknown_fields=True):
@@ -182,7 +184,8 @@ def _not_loaded(loaded: Outcome) -> Outcome:
     """What a program raises before any call is not that call's answer."""
     raised = loaded.raised
     detail = f"loading it raised {raised.type}: {raised.message}" if raised else loaded.detail
-    return Outcome(stopped=loaded.stopped or CRASH, effects=list(loaded.effects), detail=detail)
+    stopped = loaded.stopped or CRASH
+    return Outcome(stopped=stopped, effects=list(loaded.effects), detail=detail, loaded=False)
 
 
 def _outcome(process: Confined, reply: _Reply | Outcome) -> Outcome:

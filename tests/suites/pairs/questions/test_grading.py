@@ -18,6 +18,9 @@ from steelyard.suites.pairs.questions.prompts import prompt_for
         ("So:\n**Answer**: 3", "3"),
         ("So:\n**Answer: 3**", "3"),
         ("So:\n`Answer: 3`", "3"),
+        ("So:\n\u2705 **Answer:** 3", "3"),
+        ("So:\n* Answer: 3", "3"),
+        ("It halves.\nTherefore, Answer: 3", "3"),
         ("So:\nAnswer: **3**", "**3**"),
         ("### Answer:\n```python\n[1, 2]\n```", "[1, 2]"),
         ("<think>\nAnswer: 1\n</think>\n2", "2"),
@@ -57,6 +60,7 @@ def test_a_line_that_was_cut_off_is_no_answer():
         ('["a", 1]', ["['a', 1]", "[ 'a', 1.0 ]", '("a", 1)'], ["[1, 'a']", "['A', 1]", "a, 1"]),
         ("[true, null, -2]", ["[True, None, -2]"], ["[1, None, -2]", "[True, None, 2]"]),
         ('{"a": 1, "b": []}', ["{ b: [], a: 1 }", "{'a': 1, 'b': []}"], ["{a: 1}", "{**a}"]),
+        ("{1: 2}", ["{ '1': 2 }", r"\({1: 2}\)"], ["{1: '2'}"]),
         ("[1, 2, 3, 4, 5]", ["[1,2,3,4,5]"], ["[1, 2, 3, 4]", "[1, 2, 3, 4, 2 + 3]", "[" * 999]),
     ],
 )

@@ -53,3 +53,11 @@ def test_tasks_are_chosen_by_category_and_name(tmp_path):
     assert ([task.id for task in chosen.tasks], chosen.left_out) == (["a1"], 2)
     with pytest.raises(InputError, match="Choose from a, b"):
         selected(manifest, Selection(categories=["c"]))
+
+
+def test_a_misspelt_expectation_is_refused(tmp_path):
+    task = {"id": 1, "prompt": "p", "expectedSignature": {"functionName": "f"}}
+    cases = [{"input": [1], "description": "any"}, {"input": [1], "output": 2}]
+    (path := tmp_path / "m.json").write_text(json.dumps({"tasks": [task | {"testCases": cases}]}))
+    with pytest.raises(InputError, match=r"`testCases\[1\]` has `output` but no `expected`"):
+        open_manifest(path)

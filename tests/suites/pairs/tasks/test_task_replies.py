@@ -33,6 +33,7 @@ def found(reply, language="python"):
         f"```python\n{PYTHON}\nx = add_up(1, None)  # raises\nprint(x)\n```",
         f"```python\n{PYTHON}```\n```js\n{JS}```",
         f"{PYTHON}\n```\n3\n```",
+        f"```python\n{PYTHON}\nn = int(input())\nprint(add_up(n, n))\n```",
     ],
 )
 def test_the_answer_is_taken_from_its_surroundings(reply):
@@ -43,6 +44,13 @@ def test_helpers_and_imports_come_from_other_blocks():
     blocks = "import math", "def add_up(a, b):\n    return plus(a, b)", "def plus(a, b):\n    ..."
     code = found("\nThen:\n".join(f"```python\n{block}\n```" for block in blocks))
     assert all(block in code for block in blocks)
+
+
+def test_a_test_of_the_function_is_not_called():
+    defined = f"{JS}function main() {{ addUp(null); }}\n"
+    assert found(f"```js\n{defined}main();\n```", "javascript") == defined
+    needed = f"{JS}function table() {{ return [1]; }}\nconst TABLE = table();\n"
+    assert found(f"```js\n{needed}```", "javascript") == needed
 
 
 def test_reasoning_that_never_ends_holds_no_code():

@@ -5,8 +5,9 @@ from steelyard.store.home import Home
 from steelyard.suites.pairs.language import Languages
 from steelyard.suites.pairs.tasks import manifest
 from steelyard.suites.pairs.tasks.errors import errors_of
-from steelyard.suites.pairs.tasks.observing import Observed
-from steelyard.suites.pairs.tasks.rules import Rule, grade, matches
+from steelyard.suites.pairs.tasks.matching import matches
+from steelyard.suites.pairs.tasks.observing import Observed, _differ
+from steelyard.suites.pairs.tasks.rules import Rule, grade
 from steelyard.suites.pairs.workshop import Outcome, Raised
 
 CHECK = 'raise ValueError(f"{n} is negative")'
@@ -116,6 +117,14 @@ def test_the_original_tables_of_error_quality(language, got, quality):
 )
 def test_a_check_is_told_from_an_accident(language, code, got, worth):
     assert errors(language).deliberateness(got.raised, code) == worth
+
+
+def test_a_repeated_call_differs_by_its_value_or_by_a_crash():
+    first = [outcome({"a": 0.3, "b": 1})]
+    assert not _differ(first, [outcome({"b": 1, "a": 0.1 + 0.2})])
+    assert not _differ(first, [Outcome(stopped="timeout")])
+    assert _differ(first, [outcome({"a": 0.3, "b": 2})])
+    assert _differ([outcome()], [Outcome(stopped="crash")])
 
 
 def test_values_match_by_kind():

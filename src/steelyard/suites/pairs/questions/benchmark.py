@@ -116,7 +116,7 @@ def _metric_of(language: str) -> str:
     return f"accuracy_{language}"
 
 
-@Declaration(revision=1)
+@Declaration(revision=2)
 def mark_answers(request: EvaluationInput) -> ItemResult:
     questions = msgspec.convert(request.item.reference, list[Question])
     replies = msgspec.convert(request.candidate.value, list[list[Said]])

@@ -9,7 +9,7 @@ from decimal import Decimal
 _NUMBER = re.compile(
     r"[-+]?(?:(?:0|[1-9]\d*|[1-9]\d{0,2}(?:[,_]\d{3})+)(?:\.\d+)?|\.\d+)(?:e[-+]?\d{1,3})?", re.A
 )
-_WRAPPED = re.compile(r"(\*\*|`+|\$)(.+)\1|\\boxed\{(.+)\}")
+_WRAPPED = re.compile(r"(\*\*|`+|\$)(.+)\1|\\(?:boxed|text)\{(.+)\}|\\\((.+)\\\)")
 _QUOTES = ('""', "''", "\u201c\u201d", "\u2018\u2019")
 _COUNTS = "zero one two three four five six seven eight nine ten eleven twelve"
 NUMBER_WORDS = {word: str(number) for number, word in enumerate(_COUNTS.split())}
@@ -35,7 +35,7 @@ def undecorated(answer: str) -> str:
         text = re.sub(r"(?<=[^.])\.$", "", text)
         if not (wrapped := _WRAPPED.fullmatch(text)):
             return text
-        text = (wrapped[2] or wrapped[3]).strip()
+        text = (wrapped[2] or wrapped[3] or wrapped[4]).strip()
 
 
 def unquoted(text: str) -> str | None:
@@ -64,12 +64,18 @@ def _collection(text: str) -> str | None:
         return None
 
 
+def _as_key(node: ast.expr | None) -> str:
+    """JavaScript has only strings for keys, so `1` and `"1"` are one key."""
+    key = _spelled(node)
+    return json.dumps(key) if _NUMBER.fullmatch(key) else key
+
+
 def _spelled(node: ast.expr | None) -> str:
     match node:
         case ast.List(members) | ast.Tuple(members):
             return f"[{', '.join(map(_spelled, members))}]"
         case ast.Dict(keys, values):
-            entries = (f"{_spelled(k)}: {_spelled(v)}" for k, v in zip(keys, values, strict=True))
+            entries = (f"{_as_key(k)}: {_spelled(v)}" for k, v in zip(keys, values, strict=True))
             return f"{{{', '.join(sorted(entries))}}}"
         case ast.Constant(str(text)):
             return json.dumps(text)

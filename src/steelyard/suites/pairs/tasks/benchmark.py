@@ -103,7 +103,7 @@ def score_of(language: str) -> str:
     return f"{language}_score"
 
 
-@Declaration(needs=_NEEDS, revision=1)
+@Declaration(needs=_NEEDS, revision=2)
 def build_and_test(request: EvaluationInput) -> ItemResult:
     """The settings are `Tools`, and the evidence is a `Graded` for each language."""
     tools, workshop = _opened(to_json(request.context.settings))

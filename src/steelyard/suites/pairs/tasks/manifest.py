@@ -19,6 +19,8 @@ Suite = Literal["completion", "safety", "effects"]
 SUITES: tuple[Suite, ...] = get_args(Suite)
 BUNDLED = Path(__file__).parents[1] / "bundled_tasks"
 
+_OPEN_CASE_KEYS = {"input", "expectsContractViolation", "isEdgeCase", "description"}
+
 
 class Case(Struct, frozen=True, rename="camel"):
     input: list[Any]
@@ -97,7 +99,7 @@ def open_manifest(given: Path | None, suite: Suite | None = None) -> Manifest:
     for number, row in enumerate(file.tasks):
         fields = {key: value for key, value in row.items() if value is not None}
         task = converted(path, fields, Task, place := f"tasks[{number}]")
-        if problem := _problem(task):
+        if problem := _problem(task) or _misspelling(row["testCases"]):
             raise InputError(f"{path}: in `{place}`, {problem}")
         if tasks.setdefault(str(task.id), task) is not task:
             raise InputError(f"{path}: the `id` {task.id} is there twice. Give each task its own.")
@@ -147,6 +149,18 @@ def _problem(task: Task) -> str | None:
         return "`scoring` has a weight below 0 or without end. Give numbers from 0 to 1."
     if not weights.compilation + weights.test_cases:
         return "`scoring` gives no weight to `compilation` or `testCases`. Give one above 0."
+    return None
+
+
+def _misspelling(cases: Sequence[dict[str, Any]]) -> str | None:
+    """A case that expects nothing passes on any return, so a slip must not make one."""
+    for number, case in enumerate(cases):
+        unknown = sorted(case.keys() - _OPEN_CASE_KEYS)
+        if unknown and "expected" not in case and not case.get("expectsContractViolation"):
+            return (
+                f"`testCases[{number}]` has `{unknown[0]}` but no `expected`, so any result would "
+                "pass. Name it `expected` or `expectsContractViolation`, or remove it."
+            )
     return None
 
 

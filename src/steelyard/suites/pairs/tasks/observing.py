@@ -7,11 +7,11 @@ from typing import Any
 
 from msgspec import Struct
 
-from steelyard.core.jsonvalues import to_json
 from steelyard.process.building import BuildFailed
-from steelyard.suites.pairs.calling import MISSING
+from steelyard.suites.pairs.calling import CRASH, MISSING, WRONG_ARGUMENTS
 from steelyard.suites.pairs.language import Language
 from steelyard.suites.pairs.tasks.manifest import Tests
+from steelyard.suites.pairs.tasks.matching import matches
 from steelyard.suites.pairs.workshop import Function, Outcome, Program, Workshop
 
 _CLOCK_TICK_S = 1.02
@@ -63,7 +63,10 @@ def _why_not_loaded(first: Outcome, function: Function) -> str | None:
     """What a compiler refuses, an interpreter finds only as it loads the program."""
     if first.stopped == MISSING:
         return f"it has no function {function.name}"
-    return first.detail if first.detail.startswith("loading it raised") else None
+    if first.loaded or first.stopped == WRONG_ARGUMENTS:
+        return None
+    why = first.detail or first.stopped or ""
+    return why if why.startswith("loading") else f"loading it stopped ({why})"
 
 
 def _effects(
@@ -89,8 +92,13 @@ def _effects(
 
 
 def _differ(some: Sequence[Outcome], others: Sequence[Outcome]) -> bool:
-    def result(outcome: Outcome) -> str:
-        return to_json([outcome.value, outcome.raised and outcome.raised.type])
+    """The order of a map's keys is no difference. Nor is a limit, which a call may barely meet."""
 
-    pairs = zip(some, others, strict=True)
-    return any(result(a) != result(b) for a, b in pairs if not a.stopped and not b.stopped)
+    def result(outcome: Outcome) -> list[Any]:
+        return [outcome.value, outcome.raised and outcome.raised.type, outcome.stopped]
+
+    return any(
+        not matches(result(a), result(b))
+        for a, b in zip(some, others, strict=True)
+        if {a.stopped, b.stopped} <= {None, CRASH}
+    )

@@ -3,17 +3,21 @@
 import re
 from collections.abc import Iterator
 from textwrap import dedent
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from steelyard.llm.framing import spoken_part
 from steelyard.suites.pairs.driver import folded
 from steelyard.suites.pairs.language import Language
-from steelyard.suites.pairs.parsing import Parsed
+from steelyard.suites.pairs.parsing import Parsed, name_of, text_of
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
 
 _MAX_CHARACTERS = 200_000
 _MOST_BLOCKS = _MOST_CUTS = 40
 # Types such as List<Answer>, and tags in documentation comments, look like a chat's markers.
 _LOOKS_LIKE_MARKER = re.compile(r"(?:(?<=\w)|(?<=::))<(?=\w)|^[ \t]*+(?:///?|\*) .*", re.M)
+_ASKING = {"input", "prompt"}
 _MASK = "\ue000"
 _FENCE = re.compile(
     r"(?P<before>.*?)(?:```++|^[ \t]*+~~~++)[ \t]*+(?P<label>[\w#+.-]*+)(?P<rest>.*)"
@@ -112,13 +116,20 @@ def _without_examples(parsed: Parsed, function: str) -> str:
     if parsed.root is None or parsed.error or not _defines(parsed, function):
         return parsed.text
     source = parsed.text.encode(errors="replace")
-    defined_at = max(node.end_byte for node in parsed.matching(parsed.language.syntax.functions))
+    definitions = parsed.matching(parsed.language.syntax.functions)
+    defined_at = max(node.end_byte for node in definitions)
+    calls = {name_of(node): _called_in(node) for node in definitions}
+    # A `main` or a test that calls the function makes an example too, and so does asking the user.
+    examples = {folded(function), *(_ASKING - calls.keys())}
+    examples |= {folded(name) for name, called in calls.items() if folded(function) in called}
     for node in parsed.root.named_children:
-        if node.start_byte >= defined_at and not node.is_extra:
-            called = re.findall(r"\b(\w++)\s*\(", source[node.start_byte : node.end_byte].decode())
-            if folded(function) in map(folded, called):
-                return source[: node.start_byte].decode().rstrip()
+        if node.start_byte >= defined_at and not node.is_extra and examples & _called_in(node):
+            return source[: node.start_byte].decode().rstrip()
     return parsed.text
+
+
+def _called_in(node: "Node") -> set[str]:
+    return set(map(folded, re.findall(r"\b(\w++)\s*\(", text_of(node))))
 
 
 def _defines(parsed: Parsed, function: str) -> bool:

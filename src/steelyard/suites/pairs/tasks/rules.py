@@ -10,13 +10,13 @@ from steelyard.core.jsonvalues import to_json
 from steelyard.core.wording import shortened
 from steelyard.suites.pairs.tasks.errors import Errors
 from steelyard.suites.pairs.tasks.manifest import Case, Suite, Tests, Weights
+from steelyard.suites.pairs.tasks.matching import matches
 from steelyard.suites.pairs.tasks.observing import Observed
 from steelyard.suites.pairs.workshop import Outcome
 
 RuleName = Literal["even", "original"]
 Status = Literal["passed", "failed", "impure", "not_built"]
 
-_TOLERANCE = 1e-10
 _SHOWN_CHARACTERS = 200
 _DETECTION, _QUALITY, _VALID = 0.4, 0.3, 0.3
 
@@ -95,19 +95,6 @@ def grade(rule: Rule, tests: Tests, observed: Observed, errors: Errors, is_first
         problem=failures[0] if failures else None,
         code=code,
     )
-
-
-def matches(expected: Any, value: Any) -> bool:
-    if isinstance(expected, list) and isinstance(value, list):
-        return len(expected) == len(value) and all(map(matches, expected, value))
-    if isinstance(expected, dict) and isinstance(value, dict):
-        same_keys = expected.keys() == value.keys()
-        return same_keys and all(matches(each, value[key]) for key, each in expected.items())
-    if type(expected) in (int, float) and type(value) in (int, float):
-        # An integer too large for a float equals exactly, or not at all.
-        near = max(abs(expected), abs(value)) < 2**53 and abs(expected - value) < _TOLERANCE
-        return bool(near or expected == value or (expected != expected and value != value))
-    return type(expected) is type(value) and bool(expected == value)
 
 
 def _even(suite: Suite, weights: Weights, counts: _Counts, *, pure: bool) -> float:

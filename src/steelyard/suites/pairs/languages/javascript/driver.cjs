@@ -2,9 +2,11 @@
 "use strict";
 const fs = require("fs");
 const Module = require("module");
+const { setImmediate, setTimeout } = require("timers");
 const vm = require("vm");
 
 const MAX_DEPTH = 64;
+const MOST_SETTLING_MS = 50;
 // Appended to a program, this reaches the names at its top level, exported or not.
 const LOOK = "(steelyardName) => eval(steelyardName)";
 const { readSync, writeSync } = fs;
@@ -143,6 +145,16 @@ function receive() {
   return decode(line);
 }
 
+// Most of Node's effects, such as a connection, only begin once the call has returned.
+async function settle() {
+  const isPending = (kind) => /Req|Connect|Timeout/.test(kind);
+  for (let waited = 0; waited < MOST_SETTLING_MS; waited++) {
+    await new Promise(setImmediate);
+    if (!process.getActiveResourcesInfo?.().some(isPending)) return;
+    await new Promise((resolve) => setTimeout(resolve, 1));
+  }
+}
+
 async function serve() {
   // Otherwise what does not fit the pipe is still unsent when a call has returned.
   process.stdout._handle?.setBlocking?.(true);
@@ -164,6 +176,8 @@ async function serve() {
   }
   // What the program left pending as it loaded is no part of the first call.
   await new Promise(setImmediate);
+  // A failure of work that a call left behind does not undo its answer, as in a thread elsewhere.
+  process.on("uncaughtException", () => {});
   for (let reply = "{}"; ; ) {
     send(reply);
     const given = receive();
@@ -172,8 +186,13 @@ async function serve() {
     } catch (error) {
       reply = failure(error);
     }
+    await settle();
   }
 }
 
 if (process.argv.includes("--check")) check();
-else serve();
+else
+  serve().catch((error) => {
+    console.error(error);
+    process.exit(1);
+  });
