@@ -1,4 +1,5 @@
 import json
+import shlex
 import shutil
 import signal
 import subprocess
@@ -322,6 +323,10 @@ class TestTime:
         slow = result["commands"][1]
         assert 2 < slow["interval"][0] < slow["ratio"] < slow["interval"][1]
         assert slow["min_s"] > 0.2
+
+    def test_a_timed_command_may_use_the_same_store(self):
+        inner = shlex.join([*STEELYARD, "time", "true", "--repeats=1"])
+        steelyard("time", inner, "--repeats=1", "--warmup=0", "--timeout=60")
 
     def test_outputs_are_checked_only_when_asked(self, tmp_path):
         (tmp_path / "in").write_text("1.0001\n")

@@ -28,8 +28,7 @@ from steelyard.engine.reducing import Reduced, Reducer, Scores
 from steelyard.engine.reuse import purity_of
 from steelyard.engine.runtime import runtime_of
 from steelyard.engine.trial_run import Arriving, Cancelled, TrialRun
-from steelyard.engine.wire import Job
-from steelyard.engine.worker import IN_WORKER
+from steelyard.engine.wire import IN_WORKER, Job
 from steelyard.store import evaluations, trials, versions
 from steelyard.store.database import Database
 from steelyard.store.evaluations import Stored

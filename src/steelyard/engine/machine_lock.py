@@ -1,16 +1,24 @@
 """Keeps a store's other work off the machine while something is being timed."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from steelyard.engine.wire import IN_WORKER
 from steelyard.store.home import Home
 from steelyard.store.locks import shared_or_exclusive
 
 
 @contextmanager
 def machine_to(home: Home, *, itself: bool) -> Iterator[None]:
-    """Work that needs the machine to itself waits for all other work, and the other way round."""
+    """Work that needs the machine to itself waits for all other work, and the other way round.
+
+    A command that such work has started is part of it, and would wait for ever.
+    """
+    if IN_WORKER in os.environ:
+        yield
+        return
 
     def say_why() -> None:
         other = "another Steelyard command" if itself else "a timing"

@@ -6,6 +6,9 @@ from enum import IntEnum
 
 from msgspec import Struct
 
+IN_WORKER = "STEELYARD_WORKER"
+"""Holds a worker's process id, in its environment and in that of what it starts."""
+
 HEADER = struct.Struct("=BQ")
 """Before each frame: its kind, and the length of its content."""
 

@@ -12,13 +12,10 @@ from msgspec import msgpack
 
 from steelyard.core.errors import PlatformError, SteelyardError
 from steelyard.core.wording import printable
-from steelyard.engine.wire import HEADER, TIME_SLICE_S, Batch, Fault, Kind
+from steelyard.engine.wire import HEADER, IN_WORKER, TIME_SLICE_S, Batch, Fault, Kind
 from steelyard.process import lifeline
 from steelyard.process.memory import be_killed_first
 from steelyard.store.home import pin_home
-
-IN_WORKER = "STEELYARD_WORKER"
-"""Holds a worker's process id, in its environment."""
 
 Handler = Callable[[bytes, Callable[[bytes], None]], bytes]
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from steelyard.core.errors import InputError
 from steelyard.engine.machine_lock import machine_to
+from steelyard.engine.wire import IN_WORKER
 from steelyard.process.launch import Command, require_launcher
 from steelyard.process.rounds import Agreement
 from steelyard.store.home import Home
@@ -42,7 +43,9 @@ def time_commands(
     for number, text in enumerate(texts, 1):
         arguments = ["/bin/sh", "-c", text] if through_shell else _words(text)
         name = f"{text} ({number})" if texts.count(text) > 1 else text
-        commands[name] = Command(arguments, stdin=str(stdin or os.devnull))
+        commands[name] = Command(
+            arguments, {IN_WORKER: str(os.getpid())}, stdin=str(stdin or os.devnull)
+        )
     first, *others = names = list(commands)
     heat = Heat(commands=commands, pairs=[(first, other) for other in others])
     with machine_to(home, itself=True):
