@@ -1,6 +1,5 @@
 """Runs any command in the sandbox: a compiler, or a program in any language."""
 
-import fcntl
 import marshal
 import os
 import resource
@@ -10,6 +9,7 @@ import socket
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -17,7 +17,7 @@ from steelyard.core.errors import PlatformError
 from steelyard.process import confined_start, lifeline
 from steelyard.process import sandbox as caps
 from steelyard.process.group import Group
-from steelyard.process.launch import adopt_orphans, end_group
+from steelyard.process.launch import adopt_orphans, end_group, move_up
 from steelyard.process.memory_file import memory_file
 from steelyard.process.scratch import Scratch
 from steelyard.process.watch import Allowance, Budget, Overrun, Watch
@@ -32,7 +32,6 @@ TOO_MUCH_OUTPUT = "printed or returned too much"
 _KEPT_ERROR_BYTES = 1 << 16
 _MAX_OPEN_FILES = 1024
 _INTERVAL_S = 0.02
-_FIRST_FREE_DESCRIPTOR = 10
 _SENT_BY_OTHERS = (-signal.SIGKILL, -signal.SIGTERM, -signal.SIGHUP, -signal.SIGINT)
 _ENVIRONMENT = {"LC_ALL": "C.UTF-8", "TZ": "UTC"}
 
@@ -152,13 +151,7 @@ class Confined:
             self._stack.callback(os.close, ours)
             os.set_blocking(ours, False)
         with ExitStack() as passed:
-
-            def moved_up(descriptor: int) -> int:
-                high = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, _FIRST_FREE_DESCRIPTOR)
-                os.close(descriptor)
-                passed.callback(os.close, high)
-                return high
-
+            moved_up = partial(move_up, passed)
             settings = marshal.dumps(_settings(command, rules, scratch))
             streams = (_holding(command.stdin), printed[1], errors[1], requests, replies[1])
             theirs = list(map(moved_up, (*streams, control.detach(), tied, _holding(settings))))

@@ -11,7 +11,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from functools import cache
+from functools import cache, partial
 from typing import IO
 
 from msgspec import Struct
@@ -103,17 +103,19 @@ def adopt_orphans() -> None:
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
+def move_up(stack: ExitStack, descriptor: int) -> int:
+    """Out of the way of those that a child is to get. The stack closes it."""
+    high = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, _FIRST_FREE_DESCRIPTOR)
+    os.close(descriptor)
+    stack.callback(os.close, high)
+    return high
+
+
 def _paused(
     command: Command, stdout: IO[bytes] | None, errors: IO[bytes], stack: ExitStack
 ) -> tuple[int, int, int]:
     """The waiting process, its group, and the descriptor that releases it."""
-
-    def closed_later(descriptor: int) -> int:
-        high = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, _FIRST_FREE_DESCRIPTOR)
-        os.close(descriptor)
-        stack.callback(os.close, high)
-        return high
-
+    closed_later = partial(move_up, stack)
     if stdout:
         stdout.seek(0)
         stdout.truncate()

@@ -218,7 +218,7 @@ class _Bench:
             return [source]
         try:
             recipe = Recipe(self._runner.toolchain, source, (), source.parent)
-            return list(build(recipe, self._home.cache.folder / "builds").folder.iterdir())
+            return list(build(recipe, self._home.builds).folder.iterdir())
         except BuildFailed as failure:
             raise PlatformError(f"The driver {source} {failure}") from None
 
