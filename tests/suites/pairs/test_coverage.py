@@ -27,6 +27,12 @@ def covered(path, text, *effects):
     return measure(programs, named_sources(list(map(str, effects)))).programs[0]
 
 
+def test_the_manifest_of_a_web_app_is_not_one_of_pairs(tmp_path):
+    write(tmp_path / "app" / "manifest.json", {"name": "Shop", "icons": []})
+    source = write(tmp_path / "app" / "main.js", "console.log(1);")
+    assert [each.path for each in find_programs([source.parent], Home())] == [source]
+
+
 CALOR = """§M{m1:Shop}
   §CL{c1:Cart}
   §F{f1:Run:pub} (str:path, Cart:cart) -> void

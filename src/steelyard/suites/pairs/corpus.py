@@ -123,6 +123,12 @@ def open_corpus(
     return Corpus(name, path.parent, (first, second), list(pairs.values()))
 
 
+def is_corpus(folder: Path) -> bool:
+    """Web apps and browser extensions have a `manifest.json` too."""
+    path = folder / MANIFEST_NAME
+    return path.is_file() and "benchmarks" in _folded(read_document(path))
+
+
 def _folded(fields: dict[str, Any]) -> dict[str, Any]:
     """`csharpFile`, `csharp_file` and `CSharpFile` are one key."""
     return {key.strip().lower().replace("_", ""): value for key, value in fields.items()}

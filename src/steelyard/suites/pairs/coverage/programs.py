@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from steelyard.core.errors import InputError
 from steelyard.store.home import Home
-from steelyard.suites.pairs.corpus import BUNDLED, MANIFEST_NAME, Side, open_corpus, read_side
+from steelyard.suites.pairs.corpus import BUNDLED, Side, is_corpus, open_corpus, read_side
 from steelyard.suites.pairs.language import Language, Languages
 
 _NOT_SOURCES = {"node_modules", "__pycache__", "obj", "target"}
@@ -27,7 +27,7 @@ def find_programs(
     for path in (Path(os.path.expanduser(each)) for each in given or [BUNDLED]):
         known = Languages(home, path if path.is_dir() else path.parent, profiles)
         wanted = [known.get(name).name for name in only]
-        if path.suffix.lower() == ".json" or (path / MANIFEST_NAME).is_file():
+        if path.suffix.lower() == ".json" or is_corpus(path):
             programs = _of_manifest(path, home, profiles)
         else:
             programs = _of_folder(path, known) if path.is_dir() else _of_file(path, known, wanted)
