@@ -10,7 +10,7 @@ from steelyard.suites.code.extraction.pieces import Piece
 from steelyard.suites.code.extraction.syntax import parsed
 
 _RETURNS = re.compile(r"(?:^|[:;])[ \t]*+(?:return|yield)\b", re.M)
-_SUITE_INDENT = re.compile(r":[ \t]*+(?:#[^\n]*+)?\n(?:[ \t]*+\n)*+([ \t]+)")
+_SUITE_INDENT = re.compile(r":[ \t]*+(?:#[^\n]*+)?\n(?>(?:[ \t]*+\n)*)([ \t]+)")
 _KEYWORD = re.compile(r"(?:if|for|while|try|with|return)\b")
 
 

@@ -19,7 +19,7 @@ from steelyard.suites.code.extraction.remarks import (
 _RETURNS = re.compile(r"\b(?:return|yield)\b")
 _REST_IS_BLANK = re.compile(r"\s*+\Z")
 _FILLERS = ("pass", "...", "NotImplementedError", ")")
-_BARE_HEADER = re.compile(r"(?:async )?def \w+ ?\([^()]*\)(?: *->[^:\n]*)?:?(?:\s*#[^\n]*+)*+\Z")
+_BARE_HEADER = re.compile(r"(?:async )?def \w+ ?\([^()]*\)(?: *->[^:\n]*)?:?(?>(?:\s*#[^\n]*+)*)\Z")
 
 
 class _Standing(IntEnum):

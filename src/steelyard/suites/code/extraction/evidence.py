@@ -10,9 +10,9 @@ _NOT_KEYWORD = rf"(?!(?:{'|'.join(keyword.kwlist)}|match|case|print|exec|type)\b
 _WORD = rf"{_NOT_KEYWORD}[^\W\d_]++(?:['\u2019-][^\W\d_]++)?"
 _SENTENCES = [
     rf"{_WORD},? (?:\w++,? ){{0,3}}?{_WORD},? {_WORD}",  # Python has no two bare words in a row
-    rf"(?=[A-Z]){_WORD}(?:,? [\w']++){{0,12}}+(?:[.!?](?!\S)|:[ \t\r]*+$)",
+    rf"(?=[A-Z]){_WORD}(?>(?:,? [\w']++){{0,12}})(?:[.!?](?!\S)|:[ \t\r]*+$)",
     r"[A-Z][a-z]++,? [a-z]++ \S",
-    rf"(?=[A-Z]){_WORD}(?: \w++){{0,12}}+:? `",
+    rf"(?=[A-Z]){_WORD}(?>(?: \w++){{0,12}}):? `",
     r"\*\*\w[^\n*]{0,200}+\*\*|(?:\d{1,3}[.)]|[-*]) (?:\*\*|`|[^\W\d]++ [^\W\d])|>>> |-{3,}+\r?$",
     r"[^\n=#\"'\u3002\uff01\uff0c\uff1a]{0,200}+[\u3002\uff01\uff0c\uff1a](?<![ -~].)",
 ]

@@ -7,14 +7,14 @@ FENCE = re.compile(
     r"(?:(?i:python3?|py3?)\b[ \t]*+|(?i:python)(?=def |import |from )|[\w+#-]++[ \t]*+$)?",
     re.M,
 )
-TRIPLE_QUOTED = r'"""(?:[^"\\]++|\\.|"(?!""))*+"""' + r"|'''(?:[^'\\]++|\\.|'(?!''))*+'''"
+TRIPLE_QUOTED = r'"""(?>(?:[^"\\]++|\\.|"(?!""))*)"""' + r"|'''(?>(?:[^'\\]++|\\.|'(?!''))*)'''"
 _TOKEN = re.compile(
     rf"""(?P<skip>\#[^\n]*+|\\\n|{TRIPLE_QUOTED})|(?P<unclosed>\"\"\"|''')"""
-    r"""|"(?:[^"\\\n]++|\\.)*+"?|'(?:[^'\\\n]++|\\.)*+'?"""
+    r"""|"(?>(?:[^"\\\n]++|\\.)*)"?|'(?>(?:[^'\\\n]++|\\.)*)'?"""
     r"|(?P<open>[(\[{])|(?P<close>[)\]}])|(?P<newline>\n)|(?P<fence>`|~~~)",
     re.S,
 )
-_NEXT_CODE = re.compile(r"(?:[ \t]*+(?:#[^\n]*+)?\n)*+([ \t]*+)(?=[^#])")
+_NEXT_CODE = re.compile(r"(?>(?:[ \t]*+(?:#[^\n]*+)?\n)*)([ \t]*+)(?=[^#])")
 _CLAUSE = re.compile(r"(?:else|finally)[ \t]*:|(?:elif|except)\b[^\n]*:|elif ?\(")
 _COMPOUND = re.compile(r"@|(?:async|def|class|if|for|while|try|with|match)\b")
 _LOST_INDENT = re.compile(r"\n[ \t]*+(?:return\b|(?:if|for|while) [^\n]*:$|\w++ = )", re.M)

@@ -14,12 +14,12 @@ from steelyard.suites.code.extraction.lexing import FENCE, dedented, statement_e
 from steelyard.suites.code.extraction.names import Names, names_in
 from steelyard.suites.code.extraction.syntax import parsed
 
-_BLANK = re.compile(r"(?:[ \t]*+(?:#[^\n]*+)?\n)*+([ \t]*+)")
+_BLANK = re.compile(r"(?>(?:[ \t]*+(?:#[^\n]*+)?\n)*)([ \t]*+)")
 _MAY_BE_CODE = re.compile(
     rf"(?:{'|'.join(keyword.kwlist)}|match)\b|[@(\[\"']|[rbfu]{{1,2}}[\"']"
     r"|[^\W\d]\w*+(?:[ \t]*+(?:[(\[]|[-+*/%|&^<>]{0,2}=)|\.\w|[,:][^\n=]{1,200}+=)"
 )
-_DEFINITION = re.compile(r"(?:@[^\n]*+\n\s*+){0,20}+(?:(?:async )?def|class)[ \t]+(\w+)")
+_DEFINITION = re.compile(r"(?>(?:@[^\n]*+\n\s*+){0,20})(?:(?:async )?def|class)[ \t]+(\w+)")
 _HEADER = re.compile(r"(?:if|for|while|try|with)\b[^\n]*+\n[ \t]++(?!def |import |from |`)")
 _HEADER_AND_ONE_LINE = re.compile(r"[^\n]*+(?<=\):)\n[^\n`]*+")
 _CODE_IN_PROSE = re.compile(r"`{3,}|~{3,}|(?:(?<=[`:.!] )|(?<=[`:.!]))def \w+\(")

@@ -7,7 +7,7 @@ from steelyard.llm.framing import spoken_part
 MAX_CHARACTERS = 2000
 
 _LABEL = re.compile(
-    r"(?:^(?:[^\w`*]|\* )*+|[.!?,] )(?P<opened>\*\*|__|`|)(?:final )?answer"
+    r"(?:^(?>(?:[^\w`*]|\* )*)|[.!?,] )(?P<opened>\*\*|__|`|)(?:final )?answer"
     r"(?:(?P<closed>(?P=opened) ?:|:(?P=opened))|:)",
     re.I,
 )

@@ -9,7 +9,7 @@ from steelyard.suites.pairs.tables import NEVER, Pattern, table_of
 from steelyard.suites.pairs.workshop import Raised
 
 _BANDS = ((0.9, "excellent"), (0.6, "good"), (0.3, "adequate"), (0.1, "poor"), (0.0, "none"))
-_STRING = re.compile(r"""(?<!\\)(["'`])((?:\\.|(?!\1)[^\\\n])*+)\1""")
+_STRING = re.compile(r"""(?<!\\)(["'`])((?>(?:\\.|(?!\1)[^\\\n])*))\1""")
 _FILLED_IN = re.compile(r"\$?\{[^{}]*+\}|%[-.\d]*+\w|\\.")
 _LETTER = re.compile(r"[^\W\d_]")
 _LEAST_LETTERS = 3
