@@ -6,7 +6,17 @@ from typing import TYPE_CHECKING, Any
 from steelyard.core.release import VERSION as __version__
 
 if TYPE_CHECKING:
-    from steelyard.api import compare, evaluate, export, load_dataset, rank, rescore, resume
+    from steelyard.api import (
+        compare,
+        evaluate,
+        export,
+        load_dataset,
+        load_evaluation,
+        rank,
+        rescore,
+        resume,
+        write_report,
+    )
     from steelyard.core.benchmark import Benchmark, Metric
     from steelyard.core.dataset import Dataset, Item
     from steelyard.core.errors import (
@@ -16,20 +26,20 @@ if TYPE_CHECKING:
         SteelyardError,
         UnsupportedError,
     )
-    from steelyard.core.evaluation import Evaluation
     from steelyard.core.program import program
     from steelyard.core.stages import EvaluationInput, ItemResult, ReductionInput, Summary, outcomes
+    from steelyard.report.notebook import Evaluation
     from steelyard.suites.code.library import Judge
     from steelyard.suites.code.settings import Limits
     from steelyard.suites.code.verdict import Failure, Verdict
 
 # Names load on first use: workers and fork servers import this package too, and must stay small.
 _MODULES = {
-    "api": "compare evaluate export load_dataset rank rescore resume",
+    "api": "compare evaluate export load_dataset load_evaluation rank rescore resume write_report",
     "core.benchmark": "Benchmark Metric",
     "core.dataset": "Dataset Item",
     "core.errors": "IncompleteError InputError PlatformError SteelyardError UnsupportedError",
-    "core.evaluation": "Evaluation",
+    "report.notebook": "Evaluation",
     "core.program": "program",
     "core.stages": "EvaluationInput ItemResult ReductionInput Summary outcomes",
     "suites.code.library": "Judge",
@@ -61,11 +71,13 @@ __all__ = [
     "evaluate",
     "export",
     "load_dataset",
+    "load_evaluation",
     "outcomes",
     "program",
     "rank",
     "rescore",
     "resume",
+    "write_report",
 ]
 
 

@@ -3,23 +3,25 @@
 import gc
 import os
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from msgspec.structs import astuple, replace
 
+from steelyard.core import evaluation as plain
 from steelyard.core.benchmark import Benchmark
 from steelyard.core.dataset import Dataset
 from steelyard.core.errors import InputError
-from steelyard.core.evaluation import Evaluation
+from steelyard.report.notebook import Comparison, Evaluation, Ranking, Rows, with_rows
 from steelyard.store.database import Database
 from steelyard.store.home import Home
 
 if TYPE_CHECKING:
     from steelyard.engine.evaluating import RunOptions
-    from steelyard.report.comparisons import Comparison, Ranking
+    from steelyard.report.documents import Written
 
-Reference = Evaluation | str | os.PathLike[str]
+Reference = plain.Evaluation | str | os.PathLike[str]
 """An evaluation, its id or the start of it, `CANDIDATE@VERSION`, or an exported file."""
 
 _LARGE_DATASET = 20_000
@@ -46,7 +48,7 @@ def evaluate(
 
     with open_store() as store:
         options = RunOptions(version=version, repeats=repeats, workers=workers)
-        return run(store, benchmark, candidate, options)
+        return _shown(run(store, benchmark, candidate, options))
 
 
 def run(
@@ -55,7 +57,7 @@ def run(
     candidate: Callable[..., Any] | str,
     options: "RunOptions",
     dataset: str | None = None,
-) -> Evaluation:
+) -> plain.Evaluation:
     """`dataset` names a published one to use in place of the benchmark's own."""
     from steelyard.engine import evaluating, references
     from steelyard.engine.plan import StoredDataset
@@ -81,7 +83,7 @@ def resume(evaluation: Evaluation | str, *, workers: int | None = None) -> Evalu
 
     with open_store() as store:
         options = evaluating.RunOptions(workers=workers)
-        return evaluating.resume(store, _text(evaluation), options).evaluation
+        return _shown(evaluating.resume(store, _text(evaluation), options).evaluation)
 
 
 def rescore(
@@ -93,29 +95,55 @@ def rescore(
 
     with open_store() as store:
         options = RunOptions(workers=workers)
-        return rescoring.rescore(store, _text(evaluation), benchmark, options).evaluation
+        return _shown(rescoring.rescore(store, _text(evaluation), benchmark, options).evaluation)
 
 
 def compare(
     old: Reference, new: Reference, *, costs: Sequence[str] = (), margin: float | None = None
-) -> "Comparison":
+) -> Comparison:
     """Whether `new` is really better. `costs` adds any of `wall_s`, `cost_usd` and the like."""
     from steelyard.engine import comparing
     from steelyard.engine.results import pair_from
-    from steelyard.report.comparisons import Comparison
 
     with open_store() as store:
         before, after = pair_from(store, _text(old), _text(new))
-        return Comparison(*astuple(comparing.compare(store, before, after, costs, margin)))
+        found = comparing.compare(store, before, after, costs, margin)
+    return Comparison(_shown(found.old, old), _shown(found.new, new), found.items, found.metrics)
 
 
-def rank(benchmark: Benchmark | str, *, metric: str | None = None) -> "Ranking":
+def write_report(
+    *evaluations: Reference,
+    format: str = "markdown",
+    items: bool = False,
+    costs: Sequence[str] = (),
+    margin: float | None = None,
+) -> "Written":
+    """As `markdown`, `json`, `csv` or `html`. On each benchmark, the first is the baseline."""
+    from steelyard.report.documents import Form, written
+    from steelyard.report.findings import opened_all
+    from steelyard.views import view_of
+
+    form = Form(format=cast(Any, format), items=items, costs=costs, margin=margin)
+    with open_store() as store:
+        return written(store, view_of, opened_all(store, list(map(_text, evaluations))), form)
+
+
+def rank(benchmark: Benchmark | str, *, metric: str | None = None) -> Ranking:
     """Order the candidates on `NAME@VERSION`, or on a name's highest version."""
     from steelyard.engine import ranking
-    from steelyard.report.comparisons import Ranking
 
     with open_store() as store:
-        return Ranking(*astuple(ranking.rank(store, benchmark, metric)))
+        found = ranking.rank(store, benchmark, metric)
+    places = [replace(place, evaluation=_shown(place.evaluation)) for place in found.places]
+    return Ranking(*astuple(replace(found, places=places)))
+
+
+def load_evaluation(evaluation: Reference) -> Evaluation:
+    """By its id or the start of it, as `CANDIDATE@VERSION`, or from an exported file."""
+    from steelyard.report.findings import opened_all
+
+    with open_store() as store:
+        return _shown(opened_all(store, [_text(evaluation)])[0].evaluation, evaluation)
 
 
 def export(evaluation: Evaluation | str, path: str | os.PathLike[str]) -> Evaluation:
@@ -123,7 +151,7 @@ def export(evaluation: Evaluation | str, path: str | os.PathLike[str]) -> Evalua
     from steelyard.engine import results
 
     with open_store() as store:
-        return results.export(store, _text(evaluation), Path(path))
+        return _shown(results.export(store, _text(evaluation), Path(path)), evaluation)
 
 
 def load_dataset(
@@ -149,4 +177,20 @@ def load_dataset(
 
 
 def _text(reference: Reference) -> str:
-    return reference.id if isinstance(reference, Evaluation) else os.fspath(reference)
+    return reference.id if isinstance(reference, plain.Evaluation) else os.fspath(reference)
+
+
+def _shown(evaluation: plain.Evaluation, given: Reference = "") -> Evaluation:
+    from steelyard.engine.results import names_an_export
+
+    reference = os.path.abspath(_text(given)) if names_an_export(_text(given)) else evaluation.id
+    return with_rows(evaluation, partial(_rows, reference))
+
+
+def _rows(reference: str, of: str) -> Rows:
+    from steelyard.report.findings import opened_all
+    from steelyard.report.rows import item_rows, trial_rows
+
+    with open_store() as store:
+        (opened,) = opened_all(store, [reference])
+        return trial_rows(opened) if of == "trials" else list(item_rows(opened))

@@ -3,9 +3,10 @@ from html.parser import HTMLParser
 import pytest
 from markdown_it import MarkdownIt
 
+from steelyard.report.blocks import Table
 from steelyard.report.html import as_html
 from steelyard.report.markdown import as_markdown
-from steelyard.report.model import Figure, Report, Section, Table
+from steelyard.report.model import Figure, Report, Section
 
 AWKWARD = [
     "<b>List<int></b> &amp; co",

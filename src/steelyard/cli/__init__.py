@@ -11,8 +11,20 @@ from typing import Annotated
 
 import typer
 
-from steelyard.cli import benchmark, code, compare, dataset, doctor, pairs, programs, run, time
+from steelyard.cli import (
+    benchmark,
+    code,
+    compare,
+    dataset,
+    doctor,
+    pairs,
+    programs,
+    report,
+    run,
+    time,
+)
 from steelyard.cli.flags import normalised
+from steelyard.cli.output import Interrupted
 from steelyard.core.errors import SteelyardError
 from steelyard.core.release import VERSION
 from steelyard.core.wording import printable
@@ -28,6 +40,8 @@ app = typer.Typer(
 app.command()(run.run)
 app.command()(compare.compare)
 app.command()(compare.rank)
+app.command()(report.report)
+app.command()(report.view)
 app.add_typer(benchmark.app, name="benchmark")
 app.add_typer(dataset.app, name="dataset")
 app.add_typer(code.app, name="code")
@@ -52,12 +66,8 @@ def _options(
     pass
 
 
-class _Interrupted(BaseException):
-    """Not a KeyboardInterrupt, which the parser would turn into its own exit status."""
-
-
 def _interrupt(*_: object) -> None:
-    raise _Interrupted
+    raise Interrupted
 
 
 def main() -> None:
@@ -74,7 +84,7 @@ def main() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:
         _fail(f"Steelyard could not go on: {error}. {_KEPT}", 3)
-    except _Interrupted:
+    except Interrupted:
         _fail(f"Interrupted. {_KEPT}", 3)
     finally:
         gc.freeze()

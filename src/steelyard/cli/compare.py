@@ -9,36 +9,46 @@ from typer import Argument, Option
 from steelyard.cli.output import JsonFlag, show
 from steelyard.core.wording import listed, printable
 
-_EVALUATION = "An evaluation's id or the start of it, CANDIDATE@VERSION, or an exported file."
+EVALUATION = "An evaluation's id or the start of it, CANDIDATE@VERSION, or an exported file."
+CostOption = Annotated[
+    list[str] | None,
+    Option(
+        help="Also compare on wall_s, cpu_s, peak_memory_bytes, input_tokens, output_tokens "
+        "or cost_usd."
+    ),
+]
+MarginOption = Annotated[
+    float | None, Option(help="The largest difference in a metric that counts as none.")
+]
 
 
 def compare(
-    old: Annotated[str, Argument(help=_EVALUATION)],
-    new: Annotated[str, Argument(help=_EVALUATION)],
+    old: Annotated[str, Argument(help=EVALUATION)],
+    new: Annotated[str, Argument(help=EVALUATION)],
     fail_on_regression: Annotated[
         bool, Option("--fail-on-regression", help="Exit 1 if a metric is worse or missing.")
     ] = False,
-    cost: Annotated[
-        list[str] | None,
-        Option(
-            help="Also compare on wall_s, cpu_s, peak_memory_bytes, input_tokens, output_tokens "
-            "or cost_usd."
-        ),
-    ] = None,
-    margin: Annotated[
-        float | None, Option(help="The largest difference in a metric that counts as none.")
-    ] = None,
+    cost: CostOption = None,
+    margin: MarginOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Say whether NEW is really better or worse than OLD, item by item."""
     from steelyard import api
     from steelyard.report.comparisons import comparison_report
 
-    costs = [name.strip() for names in cost or () for name in names.split(",")]
-    comparison = api.compare(old, new, costs=costs, margin=margin)
+    comparison = api.compare(old, new, costs=costs_in(cost), margin=margin)
     show(comparison_report(comparison), as_json=as_json)
-    if fail_on_regression and comparison.regressions:
-        print(printable(f"Regression in {listed(comparison.regressions)}."), file=sys.stderr)
+    if fail_on_regression:
+        fail_for(comparison.regressions)
+
+
+def costs_in(given: list[str] | None) -> list[str]:
+    return [name.strip() for names in given or () for name in names.split(",")]
+
+
+def fail_for(regressions: list[str]) -> None:
+    if regressions:
+        print(printable(f"Regression in {listed(regressions)}."), file=sys.stderr)
         raise typer.Exit(1)
 
 

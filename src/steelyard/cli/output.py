@@ -22,13 +22,18 @@ EvaluationArgument = Annotated[
 ]
 
 
+class Interrupted(BaseException):
+    """Not a KeyboardInterrupt, which the parser would turn into its own exit status."""
+
+
 def show(report: "Report", *, as_json: bool) -> None:
     from steelyard.core.jsonvalues import to_json
+    from steelyard.core.wording import printable
     from steelyard.report.text import as_text
 
     if as_json:
         for warning in report.warnings:
-            print(warning, file=sys.stderr)
+            print(printable(warning), file=sys.stderr)
         print(to_json(report.document))
     else:
         terminal = sys.stdout.isatty()

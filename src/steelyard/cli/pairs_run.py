@@ -16,6 +16,7 @@ from steelyard.cli.groups import with_options
 from steelyard.cli.output import JsonFlag, ParallelOption, progress_bar, show
 from steelyard.cli.pairs_options import ToolchainsOption, corpus_options
 from steelyard.core.errors import InputError
+from steelyard.core.wording import printable
 
 if TYPE_CHECKING:
     from steelyard.suites.pairs.static.running import Ran
@@ -108,7 +109,7 @@ def run(
             file.write(_rendered(ran, format, statistical).encode())
         print(f"Wrote {output}", file=sys.stderr)
     if format and not output:
-        print(*report.warnings, sep="\n", file=sys.stderr)
+        print(printable("\n".join(report.warnings)), file=sys.stderr)
         print(_rendered(ran, format, statistical), end="")
     else:
         show(report, as_json=as_json)

@@ -1,5 +1,6 @@
 """`steelyard pairs tasks`: a model writes each task in two languages."""
 
+from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -135,5 +136,6 @@ def _rendered(report: "Report", file: Path) -> str:
     from steelyard.report.html import as_html
     from steelyard.report.markdown import as_markdown
 
-    render = {".md": as_markdown, ".html": as_html}.get(file.suffix.lower())
+    renderers: dict[str, Callable[..., str]] = {".md": as_markdown, ".html": as_html}
+    render = renderers.get(file.suffix.lower())
     return render(report) if render else to_json(report.document)

@@ -37,6 +37,12 @@ class Metric(Struct, frozen=True):
         if self.margin is not None and not self.margin >= 0:
             raise InputError(f"The metric {self.name} has margin={self.margin}. Give 0 or more.")
 
+    def are_shares(self, values: set[float]) -> bool:
+        """An error that happens to lie below 1 is no share, so only what should be high is one."""
+        return values <= {0, 1} or (
+            self.better == "higher" and 0 <= min(values) <= max(values) <= 1
+        )
+
 
 class Benchmark(Struct, frozen=True, kw_only=True):
     name: str

@@ -1,5 +1,6 @@
 """What comparing evaluations starts from, and what it finds."""
 
+from math import isclose
 from typing import Literal
 
 from msgspec import Struct
@@ -57,6 +58,13 @@ class MetricComparison(Struct, frozen=True, kw_only=True):
     """The share of those on which the new evaluation is ahead, with a tie as half."""
 
     @property
+    def is_in_other_units(self) -> bool:
+        """Whether the difference is not simply that of the two summaries."""
+        if self.baseline is None or self.candidate is None or self.difference is None:
+            return False
+        return not isclose(self.candidate - self.baseline, self.difference, abs_tol=1e-9)
+
+    @property
     def missing(self) -> bool:
         return self.baseline is None or self.candidate is None
 
@@ -82,6 +90,8 @@ class Place(Struct, frozen=True):
     """The candidates that it cannot be told apart from."""
     win_rate: float | None = None
     """For a partial metric, whose values cover different items: its mean against the others."""
+    win_rates: dict[str, float] = {}
+    """The same, against each other candidate."""
 
 
 class Ranking(Struct, frozen=True):

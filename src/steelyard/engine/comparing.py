@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from math import copysign, fsum, inf
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
@@ -20,6 +20,9 @@ from steelyard.stats.evidence import effect_label, holm, items_needed
 from steelyard.stats.intervals import CONFIDENCE, Z
 from steelyard.stats.paired import Estimate, from_resamples, paired_means
 from steelyard.store.database import Database
+
+if TYPE_CHECKING:
+    from steelyard.engine.opened import Opened
 
 _SHARE_MARGIN = 0.03
 _RELATIVE_MARGIN = 0.05
@@ -44,7 +47,7 @@ def compare(
     margin: float | None = None,
 ) -> Comparison:
     """On the benchmark's metrics, and on those of the `COSTS` that are named."""
-    _require_same_benchmark(old, new)
+    require_same_benchmark(old, new)
     if margin is not None and not 0 <= margin < inf:
         raise InputError(f"The margin is {margin}. Give 0 or more.")
     resamples = Resamples(database, [old, new])
@@ -68,7 +71,7 @@ def compare(
     )
 
 
-def _require_same_benchmark(old: Results, new: Results) -> None:
+def require_same_benchmark(old: "Results | Opened", new: "Results | Opened") -> None:
     if old.benchmark.digest != new.benchmark.digest:
         changed = list(changes(*(from_json(to_json(each.benchmark)) for each in (old, new))))
         raise InputError(
@@ -146,9 +149,7 @@ def _paired(metric: Metric, found: MetricComparison, old: ItemTable, new: ItemTa
 def _margin(metric: Metric, before: list[float], after: list[float]) -> float:
     if metric.margin is not None:
         return metric.margin
-    # An error that happens to lie below 1 is no share, so only what should be high counts as one.
-    values = {*before, *after}
-    if values <= {0, 1} or (metric.better == "higher" and 0 <= min(values) <= max(values) <= 1):
+    if metric.are_shares({*before, *after}):
         return _SHARE_MARGIN
     return _RELATIVE_MARGIN * abs(fsum(before) / len(before))
 

@@ -38,6 +38,8 @@ MAX_TRIALS = 100_000_000
 
 _ANSWERS_AT_ONCE = 256
 _ITEMS_CHECKED_AT_ONCE = 1000
+_INDEXED_AHEAD = 50_000
+"""Trials, from which the viewer's first page would otherwise be kept waiting."""
 
 
 class Recorded(NamedTuple):
@@ -264,7 +266,12 @@ def _finish(
             run.run(pool, options.suspected_slow, options.show_progress)
         computed = run.computed
         del run
-        return Finished(_reduce(database, pool, key, plan), computed)
+        stored = _reduce(database, pool, key, plan)
+        if plan.trials >= _INDEXED_AHEAD:
+            from steelyard.engine.index import index_of
+
+            index_of(database, stored, plan)
+        return Finished(stored, computed)
     except BaseException as error:
         cause = str(error) if isinstance(error, SteelyardError | OSError) else "It was interrupted."
         state: Any = "cancelled" if isinstance(error, Cancelled) else "incomplete"

@@ -47,11 +47,14 @@ class Status(Struct, frozen=True):
 
 def as_it_stands(home: Home, evaluation: Evaluation) -> Evaluation:
     """One that was killed could not record that it is no longer running."""
-    if evaluation.state == "running":
-        with locked(home.locks / evaluation.id, wait=False) as abandoned:
-            if abandoned:
-                return replace(evaluation, state="incomplete", error="It was killed.")
+    if evaluation.state == "running" and is_abandoned(home, evaluation.id):
+        return replace(evaluation, state="incomplete", error="It was killed.")
     return evaluation
+
+
+def is_abandoned(home: Home, evaluation_id: str) -> bool:
+    with locked(home.locks / evaluation_id, wait=False) as free:
+        return free
 
 
 def item_table(home: Home, stored: Stored) -> ItemTable:
@@ -115,10 +118,10 @@ def evidence_of(
                 not wanted.tags or not set(wanted.tags).isdisjoint(item.tags)
             ):
                 place = {"repeat": trial - plan.trials_of(position)[0]}
-                yield msgspec.structs.asdict(item) | place | _trial_fields(home, answer, score)
+                yield msgspec.structs.asdict(item) | place | trial_fields(home, answer, score)
 
 
-def _trial_fields(home: Home, answer: Answer, score: Score | None) -> dict[str, Any]:
+def trial_fields(home: Home, answer: Answer, score: Score | None) -> dict[str, Any]:
     return {
         "candidate": {
             "state": "failed" if answer.error else "succeeded",

@@ -33,6 +33,10 @@ class StoredProgram(Struct, frozen=True, kw_only=True):
     files: dict[str, SourceFile] = {}
     """The user's modules, by name. Empty for a program from an installed package."""
 
+    @property
+    def is_built_in(self) -> bool:
+        return not self.files and self.module.startswith("steelyard.suites.")
+
 
 class StoredDataset(Struct, frozen=True, kw_only=True):
     name: str

@@ -27,6 +27,14 @@ def rank(database: Database, given: Benchmark | str, metric_name: str | None) ->
         raise InputError(f"{benchmark} has no complete evaluation. Run a candidate on it.")
     latest = {str(each.evaluation.candidate): each for each in reversed(complete)}
     everyone = {name: stored_results(database, stored) for name, stored in latest.items()}
+    return rank_among(database, everyone, metric_name)
+
+
+def rank_among(
+    database: Database, everyone: dict[str, Results], metric_name: str | None
+) -> Ranking:
+    """Evaluations of one benchmark, under any names."""
+    newest = list(everyone.values())[-1].evaluation
     metric = _ranking_metric(list(everyone.values()), metric_name)
     values = {
         n: value for n, each in everyone.items() if (value := value_of(each, metric)) is not None
@@ -35,17 +43,16 @@ def rank(database: Database, given: Benchmark | str, metric_name: str | None) ->
     resamples = Resamples(database, [everyone[name] for name in order])
     pairs = list(combinations(order, 2))
     measured = [measure(metric, everyone[low], everyone[high], resamples) for high, low in pairs]
-    verdicts = judged(measured, complete[0].evaluation.trials)
+    verdicts = judged(measured, newest.trials)
     beats = set()
-    win_rates: dict[str, list[float]] = defaultdict(list)
+    win_rates: dict[str, dict[str, float]] = defaultdict(dict)
     for (high, low), each in zip(pairs, verdicts, strict=True):
         # On the items that two share, a partial metric may reverse the order of their summaries.
         if each.verdict in ("better", "worse"):
             beats.add((high, low) if each.verdict == "better" else (low, high))
         if each.win_rate is not None:
-            win_rates[high].append(each.win_rate)
-            win_rates[low].append(1 - each.win_rate)
-    win_rate = {name: fmean(rates) for name, rates in win_rates.items()}
+            win_rates[high][low], win_rates[low][high] = each.win_rate, 1 - each.win_rate
+    win_rate = {name: fmean(rates.values()) for name, rates in win_rates.items()}
     ranks = {name: 1 + sum((other, name) in beats for other in order) for name in order}
     if win_rate:
         order.sort(key=lambda name: (ranks[name], -win_rate.get(name, 0)))
@@ -56,10 +63,12 @@ def rank(database: Database, given: Benchmark | str, metric_name: str | None) ->
             values[name],
             [o for o in order if o != name and beats.isdisjoint({(o, name), (name, o)})],
             win_rate.get(name),
+            win_rates.get(name, {}),
         )
         for name in order
     ]
-    return Ranking(str(benchmark), metric.name, places, [n for n in everyone if n not in values])
+    left_out = [name for name in everyone if name not in values]
+    return Ranking(str(newest.benchmark), metric.name, places, left_out)
 
 
 def _ranking_metric(everyone: list[Results], name: str | None) -> Metric:

@@ -24,6 +24,9 @@ class Resamples:
     def __init__(self, database: Database, everyone: list[Results]) -> None:
         self._database, self._everyone = database, everyone
 
+    def values(self, metric: str, results: Results) -> list[float | None]:
+        return [each.get(metric) for each in self._metrics[id(results)]]
+
     def differences(self, metric: str, old: Results, new: Results) -> list[float | None]:
         pairs = zip(self._metrics[id(old)], self._metrics[id(new)], strict=True)
         return [b[metric] - a[metric] if metric in a and metric in b else None for a, b in pairs]

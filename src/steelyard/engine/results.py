@@ -5,6 +5,7 @@ import gzip
 import json
 import math
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -55,7 +56,7 @@ class _Export(Struct, frozen=True, kw_only=True):
     counts: list[int]
     costs: Costs
     scores: list[Score]
-    """Only if a metric has to be resampled through the reducer."""
+    """Only if they hold timings, or a metric has to be resampled through the reducer."""
     artifacts: dict[str, str]
     """Those of the scores, in Base64."""
 
@@ -71,10 +72,17 @@ def pair_from(database: Database, old: str, new: str) -> tuple[Results, Results]
 
 def results_from(database: Database, reference: str, preferred: str | None = None) -> Results:
     """`reference` is the path of an exported file, or names an evaluation in the store."""
-    if os.path.isfile(reference) or "/" in reference or reference.endswith((".json", ".gz")):
+    if names_an_export(reference):
         return _imported(database, Path(reference))
     with database.reading() as connection:
         return stored_results(database, evaluations.find(connection, reference, preferred))
+
+
+def names_an_export(reference: str) -> bool:
+    if os.path.isfile(reference):
+        return True
+    is_version = re.search("@v?[0-9]+$", reference)  # a model's name may hold a slash
+    return not is_version and ("/" in reference or reference.endswith((".json", ".gz")))
 
 
 def stored_results(database: Database, stored: Stored) -> Results:
@@ -105,7 +113,8 @@ def export(database: Database, reference: str, path: Path) -> Evaluation:
     results = results_from(database, reference)
     summary = results.evaluation.summary
     given = (m for m in results.benchmark.metrics if summary and m.name in summary.metrics)
-    scores = [] if all(map(results.pairs_on, given)) else results.scores()
+    is_timing = results.benchmark.evaluator.needs.exclusive
+    scores = results.scores() if is_timing or not all(map(results.pairs_on, given)) else []
     digests = {
         d for score in scores if score.artifacts for d in from_json(score.artifacts).values()
     }

@@ -8,26 +8,13 @@ from msgspec.structs import asdict
 from steelyard.core import results
 from steelyard.core.results import MetricComparison
 from steelyard.core.wording import counted, listed
+from steelyard.report.blocks import Table
 from steelyard.report.evaluations import runtime_line
-from steelyard.report.model import Report, Table
-from steelyard.report.text import as_text, number
+from steelyard.report.model import Report
+from steelyard.report.text import number
 
 _MAIN_FIELDS = ("baseline", "candidate", "difference", "interval", "p", "verdict")
 _MOST_TAGS = 30
-
-
-class Comparison(results.Comparison, frozen=True):
-    """It prints as the command does."""
-
-    def __repr__(self) -> str:
-        return as_text(comparison_report(self), terminal=False)
-
-
-class Ranking(results.Ranking, frozen=True):
-    """It prints as the command does."""
-
-    def __repr__(self) -> str:
-        return as_text(ranking_report(self), terminal=False)
 
 
 def comparison_report(comparison: results.Comparison) -> Report:
@@ -102,7 +89,7 @@ def _warnings(comparison: results.Comparison) -> Iterator[str]:
 
 def _notes(comparison: results.Comparison) -> Iterator[str]:
     for name, each in comparison.metrics.items():
-        if each.measured_in not in (None, name):
+        if each.is_in_other_units:
             yield f"{name}: the difference is in the mean of {each.measured_in}."
         if each.shared_items and each.win_rate is not None:
             yield (

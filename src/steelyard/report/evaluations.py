@@ -11,8 +11,9 @@ from steelyard.core.evaluation import Evaluation, Runtime
 from steelyard.core.wording import counted, shortened
 from steelyard.engine.inspecting import Status
 from steelyard.engine.listing import BenchmarkEntry, DatasetEntry
+from steelyard.report.blocks import Table
 from steelyard.report.generation import usage_text
-from steelyard.report.model import Report, Table, evaluation_document
+from steelyard.report.model import Report, evaluation_document
 from steelyard.report.text import duration, number
 
 _MOST_TAGS = 30

@@ -6,7 +6,8 @@ from steelyard.core.wording import counted
 from steelyard.llm.accounts import LIKELY_OUTPUT_TOKENS, Account, Estimate
 from steelyard.llm.asking import Order
 from steelyard.llm.prices import dollars
-from steelyard.report.model import Report, Table
+from steelyard.report.blocks import Table
+from steelyard.report.model import Report
 
 _NO_PRICE = "The model has no known price. --price IN,OUT gives one, in USD for a million tokens."
 _NOTHING_SENT = (

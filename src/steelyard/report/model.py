@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from steelyard.core.evaluation import Evaluation
+from steelyard.report.blocks import Link, Mark, Part, Table
 
 
 class Figure(Struct, frozen=True):
@@ -21,19 +22,22 @@ class Section(Struct, frozen=True):
     figures: Sequence[Figure]
 
 
-class Table(Struct, frozen=True):
-    heading: Sequence[str]
-    rows: Sequence[Sequence[str | float | None]]
-
-
 class Report(Struct, frozen=True, kw_only=True):
+    verdict: Mark | None = None
     title: str = ""
+    subtitle: str = ""
+    trail: Sequence[Link] = ()
+    """The way back from a page."""
+    parts: Sequence[Part] = ()
+    """For pages and Markdown. A terminal shows only sections and tables."""
+    is_live: bool = False
+    """Whether the same page will soon have more to say."""
     sections: Sequence[Section] = ()
     tables: Sequence[Table] = ()
     warnings: Sequence[str] = ()
     """What a reader must know before quoting the figures."""
     notes: Sequence[str] = ()
-    document: Mapping[str, Any]
+    document: Mapping[str, Any] = {}
     """The same for programs to read."""
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from steelyard.core.wording import printable
-from steelyard.report.model import Figure, Report, Table
+from steelyard.report.blocks import SIGNS, Bar, Cell, Link, Mark, Table
+from steelyard.report.model import Figure, Report
 
 _BOLD, _YELLOW, _RESET = "\x1b[1m", "\x1b[33m", "\x1b[0m"
 
@@ -49,8 +50,12 @@ def duration(seconds: float) -> str:
     return f"{number(float(f'{seconds * scale:.3g}'))} {unit}"
 
 
-def cell_text(cell: str | float | None) -> str:
+def cell_text(cell: Cell) -> str:
     """On one line, and without control codes."""
+    if isinstance(cell, Bar):
+        return ""
+    if isinstance(cell, Mark | Link):
+        cell = f"{SIGNS[cell.tone]} {cell.text}".lstrip() if isinstance(cell, Mark) else cell.text
     return printable(" ".join(cell.split("\n"))) if isinstance(cell, str) else number(cell)
 
 

@@ -45,12 +45,24 @@ def paired_means(old: Sequence[float], new: Sequence[float]) -> Estimate:
         share = (gains - losses) / count
         interval = mean + (low - share) * reach, mean + (high - share) * reach
         return Estimate(mean, interval, _sign_test(gains, losses), spread, "exact McNemar")
-    error = spread / sqrt(count)
-    reach, p = _student(mean, error, count - 1)
-    low, high = _bootstrap_t(differences, mean)
+    return Estimate(mean, *_around_mean(differences, mean, spread), spread, "paired t")
+
+
+def mean_interval(values: Sequence[float]) -> Interval | None:
+    """None for values that are all alike, which say nothing of how far another might lie."""
+    if isclose(min(values), max(values), rel_tol=1000 * _ROUNDING):
+        return None
+    mean = fsum(values) / len(values)
+    spread = sqrt(fsum((each - mean) ** 2 for each in values) / (len(values) - 1))
+    return _around_mean(values, mean, spread)[0]
+
+
+def _around_mean(values: Sequence[float], mean: float, spread: float) -> tuple[Interval, float]:
+    error = spread / sqrt(len(values))
+    reach, p = _student(mean, error, len(values) - 1)
+    low, high = _bootstrap_t(values, mean)
     # Student's interval is too short on the long side of a skew, the bootstrap's with heavy tails.
-    interval = mean - max(reach, high * error), mean + max(reach, -low * error)
-    return Estimate(mean, interval, p, spread, "paired t")
+    return (mean - max(reach, high * error), mean + max(reach, -low * error)), p
 
 
 def from_resamples(

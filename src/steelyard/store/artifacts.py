@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Container
 from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from steelyard.core.digests import digest_bytes
 from steelyard.core.errors import PlatformError
@@ -35,13 +36,18 @@ class Artifacts:
                     shutil.copyfileobj(original, file)
         return digest
 
+    def open(self, digest: str) -> BinaryIO:
+        path = self.path(digest)
+        try:
+            return path.open("rb")
+        except FileNotFoundError:
+            raise PlatformError(f"The store has lost {path}. Run the command again.") from None
+
     def get(self, digest: str) -> bytes:
         """The content, checked against its digest."""
         path = self.path(digest)
-        try:
-            content = path.read_bytes()
-        except FileNotFoundError:
-            raise PlatformError(f"The store has lost {path}. Run the command again.") from None
+        with self.open(digest) as file:
+            content = file.read()
         if digest_bytes(content) != digest:
             path.unlink(missing_ok=True)
             raise PlatformError(f"{path} was damaged and is now removed. Run the command again.")

@@ -23,6 +23,7 @@ class Database:
         self._engine = create_engine(
             URL.create("sqlite", database=str(home.database)),
             connect_args={"timeout": _BUSY_TIMEOUT_S, "isolation_level": None},
+            max_overflow=-1,
         )
         event.listen(self._engine, "connect", _configure)
         with locked(home.locks / "schema"):

@@ -97,8 +97,11 @@ def find(connection: Connection, reference: str, preferred: str | None = None) -
             connection, 1, **own
         )
     else:
-        starts = evaluations.c.id.startswith(reference.strip().lower() or "?", autoescape=True)
-        found = list(map(_stored, connection.execute(_NEWEST_FIRST.where(starts)).mappings()))
+        start = reference.strip().lower() or "?"
+        starts = _NEWEST_FIRST.where(evaluations.c.id.startswith(start, autoescape=True))
+        found = newest(connection, 1, id=start) or list(
+            map(_stored, connection.execute(starts).mappings())
+        )
     if len(found) > 1:
         ids = listed([each.evaluation.id for each in found], 3)
         raise InputError(f"{reference!r} is the start of several evaluations: {ids}. Give more.")

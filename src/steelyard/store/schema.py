@@ -14,7 +14,7 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "0002"
+REVISION = "0003"
 
 metadata = MetaData()
 
@@ -51,6 +51,7 @@ evaluations = Table(
     Column("item_table", String),
     Column("elapsed_s", Float, nullable=False, default=0.0),
     Index("evaluations_by_content", "content_key"),
+    Index("evaluations_by_benchmark", "benchmark_name", "benchmark_number", "state", "key"),
     sqlite_autoincrement=True,
 )
 

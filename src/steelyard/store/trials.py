@@ -47,7 +47,9 @@ def all_scores(connection: Connection, key: int) -> Iterator[Score]:
     return (Score(*row) for row in connection.execute(ordered))
 
 
-def all_trials(connection: Connection, key: int) -> Iterator[tuple[int, Answer, Score | None]]:
+def all_trials(
+    connection: Connection, key: int, only: range | None = None
+) -> Iterator[tuple[int, Answer, Score | None]]:
     """The trials that have an answer, in their order."""
     same_trial = and_(
         answers.c.evaluation == scores.c.evaluation, answers.c.trial == scores.c.trial
@@ -58,6 +60,8 @@ def all_trials(connection: Connection, key: int) -> Iterator[tuple[int, Answer, 
         .where(answers.c.evaluation == key)
         .order_by(answers.c.trial)
     )
+    if only is not None:
+        ordered = ordered.where(answers.c.trial >= only.start, answers.c.trial < only.stop)
     for row in connection.execute(ordered):
         score = row[len(_ANSWER) :]
         yield row[0], Answer(*row[1 : len(_ANSWER)]), None if score[0] is None else Score(*score)
@@ -68,6 +72,27 @@ def progress(connection: Connection, key: int) -> dict[str, int]:
     counts = select(scores.c.outcome, func.count()).filter_by(evaluation=key)
     rows = connection.execute(counts.group_by(scores.c.outcome).order_by(func.count().desc()))
     return {row[0]: row[1] for row in rows}
+
+
+def outcomes(connection: Connection, key: int) -> Iterator[tuple[int, str]]:
+    chosen = select(scores.c.trial, scores.c.outcome).filter_by(evaluation=key)
+    return ((row[0], row[1]) for row in connection.execute(chosen))
+
+
+def answer_starts(
+    connection: Connection, key: int, trials: Collection[int], characters: int
+) -> dict[int, tuple[str | None, str | None]]:
+    """The start of each one's value, and its error."""
+    start = func.substr(answers.c.value, 1, characters)
+    chosen = select(answers.c.trial, start, answers.c.error).filter_by(evaluation=key)
+    rows = connection.execute(chosen.where(answers.c.trial.in_(trials)))
+    return {row[0]: (row[1], row[2]) for row in rows}
+
+
+def mentioning(connection: Connection, key: int, text: str) -> list[int]:
+    """The trials whose answer or error holds this text, in any letter case."""
+    held = func.coalesce(answers.c.value, answers.c.error).icontains(text, autoescape=True)
+    return list(connection.scalars(select(answers.c.trial).filter_by(evaluation=key).where(held)))
 
 
 def costs(connection: Connection, key: int) -> list[tuple[Any, ...]]:

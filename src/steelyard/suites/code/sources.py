@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from steelyard.core.errors import IncompleteError
 from steelyard.core.versions import name_from
@@ -47,14 +48,21 @@ def open_source(
     try:
         if isinstance(given, Path):
             with closing(Samples(given, task_set, sanitize, most)) as samples:
-                yield _from_file(given, samples, facts)
+                yield _with_gaps(_from_file(given, samples, facts), task_set, "no sample")
         else:
             generation = Generation(given, task_set, database, sanitize is not False)
             with generation.running():
-                yield _from_model(generation, facts)
+                yield _with_gaps(_from_model(generation, facts), task_set, "not asked for")
     except IncompleteError as error:  # resuming it by its id would write no files
         way_on = "The same command finishes the rest."
         raise IncompleteError(error.cause, error.evaluation_id, way_on) from None
+
+
+def _with_gaps(source: Source, task_set: TaskSet, reason: str) -> Source:
+    present = {task.id for task in source.tasks}
+    not_run = {task.id: reason for task in task_set.tasks if task.id not in present}
+    not_run |= dict.fromkeys(source.unknown_tasks, f"not in {task_set.name}")
+    return replace(source, provenance={**source.provenance, "not_run": not_run})
 
 
 def _from_file(path: Path, samples: Samples, facts: Mapping[str, Any]) -> Source:

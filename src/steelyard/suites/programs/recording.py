@@ -2,24 +2,58 @@
 
 import hashlib
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from statistics import median
 from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from steelyard.process.building import version_of
 from steelyard.suites.programs.against import OLD
 from steelyard.suites.programs.fields import Field
+from steelyard.suites.programs.gate import Gate
 from steelyard.suites.programs.manifest import REFERENCE
 from steelyard.suites.programs.preparing import Prepared
 from steelyard.suites.programs.results import (
     BenchmarkResult,
     ProgramResult,
+    Results,
     timing_fields,
 )
 from steelyard.suites.programs.timing import Timed
+
+
+class Untimed(Struct, frozen=True):
+    """What is known of a run before its rounds. With their evidence, it gives the results."""
+
+    results: Results
+    gate: Gate
+    lost: dict[str, str] | None
+    """None without `--against`."""
+
+    def with_timings(self, timings: Mapping[str, Timed]) -> Results:
+        benchmarks = dict(self.results.benchmarks)
+        for name, timed in timings.items():
+            programs = {
+                program: _with_timing(each, program, timed)
+                for program, each in benchmarks[name].programs.items()
+                if each.status != "ok" or program in timed.runs or program in timed.failures
+            }
+            benchmarks[name] = replace(benchmarks[name], programs=programs)
+        return replace(self.results, benchmarks=benchmarks)
+
+    @property
+    def not_run(self) -> dict[str, str]:
+        found = {}
+        for name, benchmark in self.results.benchmarks.items():
+            if benchmark.status != "ready":
+                found[name] = f"{benchmark.status}: {benchmark.blocked_reason or benchmark.reason}"
+            for program, each in benchmark.programs.items():
+                if each.status != "ok":
+                    found[f"{name}/{program}"] = f"{each.status}: {each.reason}"
+        return found
 
 
 def tools_of(fields: Sequence[Field]) -> dict[str, Any]:
@@ -35,7 +69,7 @@ def tools_of(fields: Sequence[Field]) -> dict[str, Any]:
     return {"versions": found, "flags": commands}
 
 
-def benchmark_result(field: Field, timed: Timed) -> BenchmarkResult:
+def untimed_result(field: Field) -> BenchmarkResult:
     manifest, reference = field.manifest, field.programs.get(REFERENCE)
     return BenchmarkResult(
         status="blocked" if manifest.blocked_reason else "ready",
@@ -44,11 +78,7 @@ def benchmark_result(field: Field, timed: Timed) -> BenchmarkResult:
         site_size=manifest.sizes.get("site"),
         reference_build=reference.build_text if reference else None,
         blocked_reason=manifest.blocked_reason,
-        programs={
-            name: _program(name, each, timed)
-            for name, each in field.programs.items()
-            if each.status != "ok" or name in timed.runs or name in timed.failures
-        },
+        programs={name: _program(each) for name, each in field.programs.items()},
     )
 
 
@@ -59,21 +89,24 @@ def _input_digest(field: Field) -> str | None:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _program(name: str, prepared: Prepared, timed: Timed) -> ProgramResult:
-    entry, counts = prepared.entry, timed.counts.get(name)
-    result = ProgramResult(
+def _program(prepared: Prepared) -> ProgramResult:
+    entry = prepared.entry
+    return ProgramResult(
         status=prepared.status,
         reason=prepared.reason,
         threads=entry.threads,
         flags=shlex.join(entry.recipe.flags) or None if entry.recipe else None,
         build=prepared.build_text,
     )
+
+
+def _with_timing(result: ProgramResult, name: str, timed: Timed) -> ProgramResult:
     if name in timed.failures:
         return replace(result, status="failed", reason=timed.failures[name])
     if name not in timed.runs:
         return result
     result = replace(result, **timing_fields(timed.runs[name]))
-    if counts:
+    if counts := timed.counts.get(name):
         result = replace(result, instructions=counts.instructions, cycles=counts.cycles)
     if name != REFERENCE and timed.standard == REFERENCE:
         result = replace(result, matches_reference=True)

@@ -7,7 +7,8 @@ import msgspec
 
 from steelyard.core.wording import counted, listed
 from steelyard.process.launch import Measured
-from steelyard.report.model import Report, Table
+from steelyard.report.blocks import Table
+from steelyard.report.model import Report
 from steelyard.report.text import duration, number
 from steelyard.suites.programs.checking import Checked
 from steelyard.suites.programs.choice import Choice
@@ -94,7 +95,7 @@ def run_report(ran: Ran, written_to: Sequence[str]) -> Report:
     notes += [f"Evaluation {results.evaluation}"] if results.evaluation else []
     document = msgspec.to_builtins(results)
     return Report(
-        tables=[_results_table(results), *(gate.tables if gate else ())],
+        tables=[results_table(results), *(gate.tables if gate else ())],
         warnings=[*invalid, *_not_run(outcomes), *ran.warnings, *(gate.warnings if gate else ())],
         notes=[*(gate.notes if gate else ()), *notes],
         document={**document, "comparison": gate.document} if gate else document,
@@ -107,7 +108,7 @@ def _programs(results: Results) -> Iterator[tuple[str, int | None, ProgramResult
             yield f"{name}/{program}", benchmark.size, each
 
 
-def _results_table(results: Results) -> Table:
+def results_table(results: Results) -> Table:
     rows = [
         [label, size, *_timing_cells(each), each.ratio_to_reference, each.instructions, each.cycles]
         for label, size, each in _programs(results)

@@ -30,19 +30,17 @@ from steelyard.suites.programs.fields import Field, fields_for
 from steelyard.suites.programs.gate import (
     Findings,
     Gate,
-    change_of,
     check_comparable,
     compare_results,
-    counted_change,
 )
 from steelyard.suites.programs.manifest import REFERENCE
-from steelyard.suites.programs.recording import benchmark_result, tools_of
+from steelyard.suites.programs.recording import Untimed, tools_of, untimed_result
 from steelyard.suites.programs.results import (
     SCHEMA,
     BenchmarkResult,
-    ProgramResult,
     Results,
 )
+from steelyard.suites.programs.side_by_side import side_by_side
 from steelyard.suites.programs.suite import BUNDLED
 from steelyard.suites.programs.timing import Method, Timed, programs_benchmark
 
@@ -76,16 +74,16 @@ def run_programs(request: RunRequest, home: Home, show_progress: Callable[[int, 
     comparisons = sum(len(field.heat.pairs) for field in fields)
     stopping = Stopping(gate.threshold, request.precision, max(comparisons, 1))
     method = Method(schedule=request.schedule, stopping=stopping, meter=meter)
-    results = replace(results, **tools_of(fields))
-    evaluation, timings = _timed(home, choice, fields, method, results, show_progress)
-    benchmarks = {
-        f.manifest.name: benchmark_result(f, t) for f, t in zip(fields, timings, strict=True)
-    }
+    benchmarks = {field.manifest.name: untimed_result(field) for field in fields}
     benchmarks |= {n: BenchmarkResult(status="invalid", reason=why) for n, why in invalid.items()}
-    results = replace(results, evaluation=evaluation, benchmarks=benchmarks)
+    results = replace(results, **tools_of(fields), benchmarks=benchmarks)
+    untimed = Untimed(results, gate, lost if choice.against else None)
+    evaluation, timings = _timed(home, choice, fields, method, untimed, show_progress)
+    by_name = {field.manifest.name: timed for field, timed in zip(fields, timings, strict=True)}
+    results = replace(untimed.with_timings(by_name), evaluation=evaluation)
     findings = None
     if choice.against:
-        findings = _side_by_side(fields, timings, results, gate, lost)
+        findings = side_by_side(results, by_name, gate, lost)
     elif request.baseline:
         findings = compare_results(request.baseline, results, gate)
     return Ran(results, findings, list(_warnings(fields, timings)))
@@ -121,10 +119,11 @@ def _timed(
     choice: Choice,
     fields: Sequence[Field],
     method: Method,
-    header: Results,
+    untimed: Untimed,
     show_progress: Callable[[int, int], None],
 ) -> tuple[str | None, list[Timed]]:
     """The evaluation's id, and what it found for each field."""
+    header = untimed.results
     if not any(field.heat.commands for field in fields):
         return None, [Timed()] * len(fields)
     items = [
@@ -138,7 +137,14 @@ def _timed(
     label = name_from("+".join(header.flags) or "programs")
     options = RunOptions(
         settings=msgspec.to_builtins(method),
-        provenance={"tools": header.versions, "builds": header.flags, "pinned": header.machine},
+        provenance={
+            "tools": header.versions,
+            "builds": header.flags,
+            "pinned": header.machine,
+            "not_run": untimed.not_run,
+            "untimed": msgspec.to_builtins(untimed),
+            "source": header.commit and {"commit": header.commit, "dirty": header.dirty},
+        },
         show_progress=show_progress,
     )
     with Database(home) as database:
@@ -151,36 +157,6 @@ def _timed(
         with database.reading() as connection:
             evidence = [from_json(s.evidence) for s in trials.all_scores(connection, stored.key)]
     return stored.evaluation.id, msgspec.convert(evidence, list[Timed])
-
-
-def _side_by_side(
-    fields: Sequence[Field],
-    timings: Sequence[Timed],
-    results: Results,
-    gate: Gate,
-    lost: dict[str, str],
-) -> Findings:
-    changes = []
-    for field, timed in zip(fields, timings, strict=True):
-        programs = results.benchmarks[field.manifest.name].programs
-        for name in (name.removesuffix(OLD) for name in field.programs if name.endswith(OLD)):
-            label = f"{field.manifest.name}/{name}"
-            old, new = (programs.get(each, ProgramResult()) for each in (name + OLD, name))
-            if not (old.median_s and new.median_s):
-                if old.status != "skipped" or new.status != "skipped":
-                    side = "old" if new.works else "new"
-                    lost[label] = f"could not be compared, as its {side} build did not run"
-                continue
-            if gate.metric != "instructions":
-                times = old.median_s, new.median_s
-                changes.append(change_of(label, "time", *times, timed.ratios[name], gate.threshold))
-            if old.instructions and new.instructions and gate.metric in (None, "instructions"):
-                changes.append(
-                    counted_change(label, old.instructions, new.instructions, gate.threshold)
-                )
-            elif gate.metric == "instructions":
-                lost[label] = "could not be counted"
-    return Findings(threshold=gate.threshold, changes=changes, lost=lost)
 
 
 def _warnings(fields: Sequence[Field], timings: Sequence[Timed]) -> Iterator[str]:

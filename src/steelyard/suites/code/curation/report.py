@@ -7,7 +7,8 @@ from typing import Any
 from msgspec import to_builtins
 
 from steelyard.core.wording import counted, listed, printable, shortened
-from steelyard.report.model import Report, Table
+from steelyard.report.blocks import Table
+from steelyard.report.model import Report
 from steelyard.suites.code.curation.curate import Curation
 from steelyard.suites.code.report import source_notes, source_warnings
 

@@ -115,6 +115,7 @@ def evaluate_efficiency(
         hidden = [str(path.absolute()) for path in (*inputs, *files)]
         judged, _ = judge_source(database, tasks.task_set, source, judging, hidden, show_progress)
         benchmark = perf_benchmark(tasks.heavy.name, tasks.pairs, request.rule, settings, meter)
+        not_run = dict.fromkeys(tasks.without_tests, "no tests") | source.provenance["not_run"]
         stored, _ = evaluate(
             database,
             store_benchmark(benchmark, home.artifacts),
@@ -122,7 +123,11 @@ def evaluate_efficiency(
             RunOptions(
                 workers=judging.workers,
                 settings={**run_settings(settings, hidden), "lazy": request.rule.lazy},
-                provenance={**source.provenance, "verdicts_from": judged.evaluation.id},
+                provenance={
+                    **source.provenance,
+                    "not_run": not_run,
+                    "verdicts_from": judged.evaluation.id,
+                },
                 show_progress=show_progress,
             ),
         )

@@ -7,7 +7,8 @@ from typing import Any
 import msgspec
 
 from steelyard.core.wording import counted, listed
-from steelyard.report.model import Figure, Report, Section, Table, evaluation_document
+from steelyard.report.blocks import Table
+from steelyard.report.model import Figure, Report, Section, evaluation_document
 from steelyard.suites.code.efficiency.benchmark import COSTS, METRICS
 from steelyard.suites.code.efficiency.evaluate import PerfEvaluation
 from steelyard.suites.code.efficiency.results_files import TaskResult

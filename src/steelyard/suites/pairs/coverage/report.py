@@ -5,7 +5,8 @@ from typing import Any
 from msgspec import to_builtins
 
 from steelyard.core.wording import counted, listed
-from steelyard.report.model import Report, Table
+from steelyard.report.blocks import Table
+from steelyard.report.model import Report
 from steelyard.suites.pairs.coverage.manifests import BUILT_IN
 from steelyard.suites.pairs.coverage.measuring import Coverage, Covered
 

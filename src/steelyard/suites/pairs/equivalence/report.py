@@ -7,7 +7,8 @@ from msgspec import to_builtins
 
 from steelyard.core.jsonvalues import to_json
 from steelyard.core.wording import counted, shortened
-from steelyard.report.model import Report, Table, evaluation_document
+from steelyard.report.blocks import Table
+from steelyard.report.model import Report, evaluation_document
 from steelyard.suites.pairs.corpus import Corpus
 from steelyard.suites.pairs.equivalence.checking import Checked
 from steelyard.suites.pairs.equivalence.verdicts import VERDICTS, Difference, Finding

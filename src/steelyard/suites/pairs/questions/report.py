@@ -5,7 +5,8 @@ from itertools import combinations
 from typing import Any
 
 from steelyard.core.wording import counted, shortened
-from steelyard.report.model import Report, Table
+from steelyard.report.blocks import Table
+from steelyard.report.model import Report
 from steelyard.stats.agreement import Agreement, across_runs, between_models
 from steelyard.stats.evidence import holm
 from steelyard.stats.intervals import CONFIDENCE, Interval

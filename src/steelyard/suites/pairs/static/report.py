@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping
 import msgspec
 
 from steelyard.core.wording import counted, listed, shortened
-from steelyard.report.model import Report, Table
+from steelyard.report.blocks import Table
+from steelyard.report.model import Report
 from steelyard.stats.evidence import effect_label
 from steelyard.suites.pairs.static.factors import METRICS
 from steelyard.suites.pairs.static.gate import Findings

@@ -79,7 +79,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     suite: Suite
     languages: list[str]
     tasks: list[Task]
-    left_out: int = 0
+    left_out: list[str] = []
 
 
 class Selection(Struct, frozen=True, kw_only=True):
@@ -117,7 +117,9 @@ def selected(manifest: Manifest, selection: Selection) -> Manifest:
     tasks = _matching("--category", selection.categories, [(t, [t.category]) for t in tasks])
     tasks = _matching("--task", selection.tasks, [(t, [str(t.id), t.name]) for t in tasks])
     tasks = tasks[: selection.limit]
-    return replace(manifest, tasks=tasks, left_out=len(manifest.tasks) - len(tasks))
+    kept = {task.id for task in tasks}
+    left_out = [str(task.id) for task in manifest.tasks if task.id not in kept]
+    return replace(manifest, tasks=tasks, left_out=left_out)
 
 
 def _matching(

@@ -10,7 +10,8 @@ import msgspec
 from msgspec import Struct
 
 from steelyard.core.wording import counted, listed, shortened
-from steelyard.report.model import Report, Table
+from steelyard.report.blocks import Table
+from steelyard.report.model import Report
 from steelyard.stats.agreement import Agreement, across_runs, between_models
 from steelyard.stats.evidence import holm
 from steelyard.stats.intervals import CONFIDENCE
@@ -106,7 +107,7 @@ def study_warnings(study: Study) -> Iterator[str]:
     if len(study.guides) == 1:
         yield f"The model was given a guide to {next(iter(study.guides))} only."
     if study.manifest.left_out:
-        yield f"This is a subset: it leaves out {counted(study.manifest.left_out, 'task')}."
+        yield f"This is a subset: it leaves out {counted(len(study.manifest.left_out), 'task')}."
 
 
 def _findings(result: ModelResult) -> _Findings:

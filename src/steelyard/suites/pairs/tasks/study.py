@@ -124,7 +124,11 @@ def conducted(
     options = RunOptions(
         workers=workers,
         settings=msgspec.to_builtins(tools),
-        provenance={"tools": _versions(tools, home), "not_neutral": study.not_neutral},
+        provenance={
+            "tools": _versions(tools, home),
+            "not_neutral": study.not_neutral,
+            "not_run": dict.fromkeys(study.manifest.left_out, "not chosen"),
+        },
         show_progress=show_progress,
     )
     stored = store_benchmark(benchmark, home.artifacts)

@@ -1,0 +1,69 @@
+"""`steelyard report`, in each of its formats."""
+
+from collections.abc import Callable, Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from steelyard.core.errors import InputError
+from steelyard.core.jsonvalues import to_json
+from steelyard.engine.opened import Opened
+from steelyard.engine.plan import StoredBenchmark
+from steelyard.report.findings import FileSite, Findings, findings_of
+from steelyard.report.front_page import front_page, report_document
+from steelyard.report.markdown import MAX_COMMENT_BYTES, as_markdown
+from steelyard.report.pages.suite_view import SuiteView
+from steelyard.report.rows import all_item_rows, metric_rows
+from steelyard.report.spreadsheet import as_csv
+from steelyard.store.database import Database
+
+
+class Form(Struct, frozen=True, kw_only=True):
+    format: Literal["markdown", "json", "csv", "html"] = "markdown"
+    items: bool = False
+    """In CSV, a row for each item."""
+    costs: Sequence[str] = ()
+    margin: float | None = None
+
+
+class Written(Struct, frozen=True):
+    text: str
+    regressions: list[str]
+    unfinished: list[str]
+    """The ids of evaluations that have no score."""
+    compared: bool
+    """Whether there was something to compare, and nothing stood in its way."""
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def written(
+    database: Database,
+    view_of: Callable[[StoredBenchmark], SuiteView],
+    everyone: Sequence[Opened],
+    form: Form,
+) -> Written:
+    if form.items and form.format != "csv":
+        raise InputError("--items is for CSV. Add --format csv.")
+    site = FileSite(database, view_of, everyone)
+    site.costs, site.margin = form.costs, form.margin
+    findings = findings_of(site)
+    unfinished = [each.evaluation.id for each in findings.unfinished]
+    compared = findings.compared and not findings.apart
+    return Written(_text(findings, form), findings.regressions, unfinished, compared)
+
+
+def _text(findings: Findings, form: Form) -> str:
+    match form.format:
+        case "markdown":
+            return as_markdown(front_page(findings), MAX_COMMENT_BYTES)
+        case "json":
+            return to_json(report_document(findings)) + "\n"
+        case "csv":
+            return as_csv((all_item_rows if form.items else metric_rows)(findings))
+        case "html":
+            from steelyard.report.bundle import as_bundle
+
+            return as_bundle(findings)
+    raise InputError(f"The format is {form.format!r}. Give markdown, json, csv or html.")

@@ -1,0 +1,1 @@
+"""The pages of the viewer and of `steelyard report`, each as a `Report`."""

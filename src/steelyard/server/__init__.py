@@ -1,0 +1,1 @@
+"""The viewer, the team server, and the client that talks to it."""
