@@ -83,7 +83,7 @@ def run_programs(request: RunRequest, home: Home, show_progress: Callable[[int, 
     results = replace(untimed.with_timings(by_name), evaluation=evaluation)
     findings = None
     if choice.against:
-        findings = side_by_side(results, by_name, gate, lost)
+        findings = side_by_side(untimed, by_name)
     elif request.baseline:
         findings = compare_results(request.baseline, results, gate)
     return Ran(results, findings, list(_warnings(fields, timings)))

@@ -3,18 +3,19 @@
 from collections.abc import Mapping
 
 from steelyard.suites.programs.against import OLD
-from steelyard.suites.programs.gate import Findings, Gate, change_of, counted_change
-from steelyard.suites.programs.results import ProgramResult, Results
+from steelyard.suites.programs.gate import Findings, change_of, counted_change
+from steelyard.suites.programs.recording import Untimed
+from steelyard.suites.programs.results import ProgramResult
 from steelyard.suites.programs.timing import Timed
 
 
-def side_by_side(
-    results: Results, timings: Mapping[str, Timed], gate: Gate, lost: Mapping[str, str]
-) -> Findings:
-    changes, lost = [], dict(lost)
+def side_by_side(untimed: Untimed, timings: Mapping[str, Timed]) -> Findings:
+    results, gate = untimed.with_timings(timings), untimed.gate
+    changes, lost = [], dict(untimed.lost or {})
     for benchmark, timed in timings.items():
         programs = results.benchmarks[benchmark].programs
-        for name in (name.removesuffix(OLD) for name in programs if name.endswith(OLD)):
+        built = untimed.results.benchmarks[benchmark].programs
+        for name in (name.removesuffix(OLD) for name in built if name.endswith(OLD)):
             label = f"{benchmark}/{name}"
             old, new = (programs.get(each, ProgramResult()) for each in (name + OLD, name))
             if not (old.median_s and new.median_s):

@@ -52,7 +52,7 @@ class ProgramsView(SuiteView):
         if before:
             findings = compare_results(before[1], results, Gate(threshold=untimed.gate.threshold))
         elif untimed.lost is not None:
-            findings = side_by_side(results, timings, untimed.gate, untimed.lost)
+            findings = side_by_side(untimed, timings)
         else:
             return None
         report = gate_report(findings)
