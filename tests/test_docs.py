@@ -8,7 +8,7 @@ import pytest
 from support.commands import ROOT
 
 
-@pytest.mark.parametrize("page", ["benchmarks", "comparing", "datasets", "judge"])
+@pytest.mark.parametrize("page", ["benchmarks", "comparing", "datasets", "judge", "reports"])
 def test_a_pages_examples_run(page, tmp_path, home):
     if page == "judge" and sys.platform != "linux":
         pytest.skip("the judge needs Linux")
