@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise
 
 from cachetools import LRUCache
@@ -55,6 +55,12 @@ class Board:
         for each in complete:
             self.by_name.setdefault(each.candidate_name, []).append(each)
         self.ordered_by = cache(self._ordered_by)
+        self.having = lru_cache(_MOST_OPENED)(self._having)
+
+    def _having(self, metric: Metric, candidate_name: str) -> list[Brief]:
+        """Those of one candidate, or of all if there is none of that name."""
+        briefs = self.by_name.get(candidate_name, self.complete)
+        return [each for each in briefs if metric.name in each.metrics]
 
     def _ordered_by(self, metric: Metric) -> list[Brief]:
         having = (each for each in self.latest if metric.name in each.metrics)

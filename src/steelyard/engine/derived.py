@@ -5,16 +5,27 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from typing import Any, TypeVar
 
+import msgspec
 from cachetools import LRUCache
-from msgspec import msgpack
 
 from steelyard.core.digests import digest_json
+from steelyard.core.jsonvalues import from_json, to_json
 from steelyard.core.release import VERSION
 from steelyard.store.cache import FileCache
 
 T = TypeVar("T")
 
+_FORMAT = 1
 _KEPT_IN_MEMORY = 4096
+
+
+def packed(value: object) -> bytes:
+    """msgspec's own encoders refuse lone surrogates and large integers, which results may hold."""
+    return to_json(msgspec.to_builtins(value)).encode()
+
+
+def unpacked(content: bytes, kind: type[T]) -> T:
+    return msgspec.convert(from_json(content.decode()), kind, str_keys=True)
 
 
 class Derived:
@@ -54,8 +65,6 @@ class Derived:
             future.set_exception(error)
 
     def waited_for(self, key: tuple[object, ...], kind: type[T], compute: Callable[[], T]) -> T:
-        def encoded() -> bytes:
-            return msgpack.encode(compute())
-
-        name = digest_json("derived", VERSION, key)
-        return msgpack.decode(self._cache.get_or_compute(name, encoded, lambda _: True), type=kind)
+        name = digest_json("derived", VERSION, _FORMAT, key)
+        content = self._cache.get_or_compute(name, lambda: packed(compute()), lambda _: True)
+        return unpacked(content, kind)

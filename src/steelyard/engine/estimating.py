@@ -29,15 +29,13 @@ def _interval(
     if len(results.items.ids) < 2:
         return None
     table, name = results.items, str(metric.item_metric)
-    column = [
-        each for each in table.figures.get(name, table.partial.get(name, [])) if each is not None
-    ]
+    figures = table.figures.get(name) or table.partial.get(name, [])
+    column = [each for each in figures if each is not None]
     if column and isclose(value, fsum(column) / len(column), rel_tol=1e-9, abs_tol=1e-12):
         distinct = set(column)
-        is_share = metric.are_shares(distinct) and len(distinct) <= _MOST_DISTINCT_SHARES
-        return (
-            share_interval(column) if is_share else _within(mean_interval(column), metric, column)
-        )
+        if metric.are_shares(distinct) and len(distinct) <= _MOST_DISTINCT_SHARES:
+            return share_interval(column)
+        return _within(mean_interval(column), metric, column)
     drawn = resamples.values(metric.name, results)
     seen = [value, *(each for each in drawn if each is not None)]
     if isclose(min(seen), max(seen)):
@@ -50,6 +48,8 @@ def _within(interval: Interval | None, metric: Metric, seen: list[float]) -> Int
     if interval is None:
         return None
     low, high = interval
-    return max(low, 0.0) if min(seen) >= 0 else low, min(high, 1.0) if metric.are_shares(
-        set(seen)
-    ) else high
+    if min(seen) >= 0:
+        low = max(low, 0.0)
+    if metric.are_shares(set(seen)):
+        high = min(high, 1.0)
+    return low, high

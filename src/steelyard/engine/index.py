@@ -5,12 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
-from msgspec import Struct, msgpack
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from steelyard.core.digests import digest_json
 from steelyard.core.jsonvalues import from_json
 from steelyard.core.results import ItemTable
+from steelyard.engine.derived import packed, unpacked
 from steelyard.engine.inspecting import item_table
 from steelyard.engine.items import item_from
 from steelyard.engine.plan import Plan
@@ -21,7 +22,7 @@ from steelyard.store.evaluations import Stored
 Positions = NDArray[np.int64]
 Column = NDArray[np.float64]
 
-_FORMAT = 1
+_FORMAT = 2
 _NO_LABEL = -1
 
 
@@ -123,9 +124,9 @@ def index_of(database: Database, stored: Stored, plan: Plan) -> Index:
         return _built(database, stored, plan)
     key = digest_json("index", _FORMAT, stored.evaluation.id)
     content = database.home.cache.get_or_compute(
-        key, lambda: msgpack.encode(_built(database, stored, plan)), lambda _: True
+        key, lambda: packed(_built(database, stored, plan)), lambda _: True
     )
-    return msgpack.decode(content, type=Index)
+    return unpacked(content, Index)
 
 
 def index_from(
@@ -154,6 +155,7 @@ def _built(database: Database, stored: Stored, plan: Plan) -> Index:
     with database.home.artifacts.open(plan.benchmark.dataset.digest) as lines:
         for position, line in enumerate(lines):
             offsets.append(offsets[-1] + len(line))
+            # Parsing is the slow part, and a line that ends so has no tags.
             if not stored.item_table and not line.rstrip().endswith(b",[]]"):
                 for tag in item_from(line).tags:
                     table.tags.setdefault(tag, []).append(position)
@@ -161,5 +163,5 @@ def _built(database: Database, stored: Stored, plan: Plan) -> Index:
         errors = trials.candidate_errors(connection, stored.key)
         kinds = [(trial, from_json(error)["kind"]) for trial, error in errors]
         outcomes = trials.outcomes(connection, stored.key)
-        packed = np.array(offsets, np.int64).tobytes()
-        return index_from(table, plan.counts, outcomes, kinds, packed)
+        line_starts = np.array(offsets, np.int64).tobytes()
+        return index_from(table, plan.counts, outcomes, kinds, line_starts)

@@ -140,10 +140,12 @@ class Opened:
         if wanted.text:
             keep(self._mentioning(wanted.text))
         positions = np.flatnonzero(kept)
-        descending = wanted.sort not in index.figures
-        if (column := index.figures.get(wanted.sort[descending:])) is None:
+        name, sign = wanted.sort, 1
+        if name not in index.figures:
+            name, sign = name.removeprefix("-"), -1
+        if name not in index.figures:
             return positions
-        return positions[np.argsort(column[positions] * (-1 if descending else 1), kind="stable")]
+        return positions[np.argsort(sign * index.figures[name][positions], kind="stable")]
 
     def _mentioning(self, text: str) -> Positions:
         """In an item's id, input, reference or tags, or in an answer to it."""

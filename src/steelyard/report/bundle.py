@@ -1,6 +1,6 @@
 """A report as one HTML file, with as many of the pages behind it as fit."""
 
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterator
 from urllib.parse import parse_qsl
 
@@ -26,7 +26,7 @@ def as_bundle(findings: Findings) -> str:
     room, misfits = _MOST_BYTES - size_in_file(front), 0
     # Each page's links are taken in turns, so that no one list fills the file.
     sources = deque([_addresses_in(front)])
-    in_full: Counter[str] = Counter()
+    trials: list[at.ItemAt] = []
     overviews = [
         a for a in _addresses_in(front) if isinstance(a, at.EvaluationAt | at.ComparisonAt)
     ]
@@ -41,11 +41,9 @@ def as_bundle(findings: Findings) -> str:
         room -= size
         pages[str(address)] = page
         sources.append(_addresses_in(page))
-        if isinstance(address, at.ItemAt) and address.repeat is None:
-            in_full[address.id] += 1
-    return as_html(
-        replace(front, notes=[*front.notes, *_left_out(findings, in_full, pages)]), pages
-    )
+        if isinstance(address, at.ItemAt):
+            trials.append(address)
+    return as_html(replace(front, notes=[*front.notes, *_left_out(findings, trials)]), pages)
 
 
 def _next(sources: deque[Iterator[at.Address]]) -> at.Address | None:
@@ -70,21 +68,18 @@ def _addresses_in(page: Report) -> Iterator[at.Address]:
             yield address
 
 
-def _left_out(findings: Findings, in_full: Counter[str], pages: dict[str, Report]) -> Iterator[str]:
+def _left_out(findings: Findings, included: list[at.ItemAt]) -> Iterator[str]:
+    """Each page that is `included` shows another trial."""
     for opened in findings.site.everyone:
-        name, size, trials = (
-            findings.site.name_of(opened),
-            opened.index.size,
-            opened.evaluation.trials,
-        )
-        shown = sum(address.startswith(f"{at.ItemAt.path}?id={name}&") for address in pages)
-        title = f"{opened.evaluation.candidate} on {opened.evaluation.benchmark}"
+        evaluation, name = opened.evaluation, findings.site.name_of(opened)
+        shown = [each.position for each in included if each.id == name]
+        title = f"{evaluation.candidate} on {evaluation.benchmark}"
         if not opened.has_trials:
             yield f"Left out of {title}: inputs and answers, which an exported file does not hold."
-        elif shown < trials:
+        elif len(shown) < evaluation.trials:
             yield (
-                f"Left out of {title}: the details of {trials - shown:,} of "
-                f"{counted(trials, 'trial')}. "
-                f"{in_full[name]:,} of {counted(size, 'item')} have a page here, the worst first."
+                f"Left out of {title}: the details of {evaluation.trials - len(shown):,} of "
+                f"{counted(evaluation.trials, 'trial')}. "
+                f"There are pages for {len(set(shown)):,} of {counted(opened.index.size, 'item')}."
             )
     yield "This file holds no artifacts. `steelyard view` has those, and every trial."

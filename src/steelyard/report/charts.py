@@ -6,9 +6,8 @@ from math import ceil, floor, log10
 from typing import Any
 from xml.etree import ElementTree
 
-from msgspec import msgpack
-
 from steelyard.core.wording import shortened
+from steelyard.engine.derived import packed, unpacked
 from steelyard.report.blocks import Axis, Plot, Point, Series
 from steelyard.report.text import cell_text, duration, number
 
@@ -18,7 +17,7 @@ _STEPS = (1, 2, 5)
 
 
 def as_svg(plot: Plot, *, with_links: bool) -> str:
-    return _drawn(msgpack.encode(plot), with_links)
+    return _drawn(packed(plot), with_links)
 
 
 @lru_cache(256)
@@ -28,7 +27,7 @@ def _drawn(encoded: bytes, with_links: bool) -> str:
     from pygal.style import Style
 
     etree.to_etree()  # it would take lxml where that is installed
-    plot = msgpack.decode(encoded, type=Plot)
+    plot = unpacked(encoded, Plot)
     points = [point for series in plot.series for point in series.points]
     heights = (y for point in points for y in (point.y, *(point.interval or ())))
     x_ticks, x_range = _scale(plot.x, (point.x for point in points))
@@ -62,9 +61,8 @@ def _drawn(encoded: bytes, with_links: bool) -> str:
         for group in root.iterfind(".//g[@class]"):
             if f"serie-{len(plot.series) + n}" in group.get("class").split():
                 group.set("class", f"serie-{n} interval")
-    # Its script, its styles and the data for its own tooltips.
     for parent in list(root.iter()):
-        parent[:] = [child for child in parent if child.tag not in ("defs", "desc")]
+        parent[:] = [child for child in parent if not _is_for_scripts(child)]
     root.remove(root.find("title"))
     _spread(root.findall(".//text[@class='label']"))
     root.attrib = {
@@ -73,6 +71,11 @@ def _drawn(encoded: bytes, with_links: bool) -> str:
         "aria-label": cell_text(plot.title),
     }
     return ElementTree.tostring(root, encoding="unicode")
+
+
+def _is_for_scripts(element: Any) -> bool:
+    """pygal's script, styles and tooltips, which the viewer's security policy would refuse."""
+    return element.tag in ("defs", "desc") or "tooltip-overlay" in element.get("class", "")
 
 
 def _whiskers(series: Series, plot: Plot) -> Iterator[tuple[float, float | None]]:
@@ -133,7 +136,9 @@ def _round_numbers(axis: Axis, low: float, high: float) -> Sequence[float]:
         ticks = [step * 10.0**power for power in powers for step in steps]
         ticks = [each for each in ticks if low / 2.5 <= each <= high * 2.5]
         return ticks[:: ceil(len(ticks) / 7)]
-    span = high - low if high - low > 1e-6 * abs(high) else abs(high) / 5 or 1
+    # Ticks that were any closer would be written alike.
+    least = (0.05 if axis.is_seconds else 0.005) * max(abs(low), abs(high))
+    span = max(high - low, least) or 1
     scale = 10.0 ** floor(log10(span / 5))
     step = next(each * scale for each in (*_STEPS, 10) if span / (each * scale) <= 5)
     ticks = [n * step for n in range(floor(low / step), ceil(high / step) + 1)]

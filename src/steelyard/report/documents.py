@@ -50,8 +50,7 @@ def written(
     site.costs, site.margin = form.costs, form.margin
     findings = findings_of(site)
     unfinished = [each.evaluation.id for each in findings.unfinished]
-    compared = findings.compared and not findings.apart
-    return Written(_text(findings, form), findings.regressions, unfinished, compared)
+    return Written(_text(findings, form), findings.regressions, unfinished, findings.compared)
 
 
 def _text(findings: Findings, form: Form) -> str:

@@ -71,7 +71,12 @@ class Findings(NamedTuple):
 
     @property
     def compared(self) -> bool:
-        return any(group.contrasts or group.within for group in self.groups)
+        """Whether something was, and nothing that should have been was not."""
+        contrasts = [each for group in self.groups for each in group.contrasts]
+        within = [each for group in self.groups for each in group.within.values()]
+        if self.apart or any(each.says_nothing for each in contrasts):
+            return False
+        return bool(contrasts or within) and not any(each.says_nothing for each in within)
 
 
 def opened_all(database: Database, references: Sequence[str]) -> list[Opened]:
@@ -115,9 +120,8 @@ def _group(site: FileSite, members: list[Opened]) -> Group:
         assert contrast
         contrasts.append(contrast)
     # A baseline's own changes are in the past.
-    within = {
-        each: found for each in members[len(members) > 1 :] if (found := site.changes(None, each))
-    }
+    judged = members[1:] or members
+    within = {each: found for each in judged if (found := site.changes(None, each))}
     return Group(
         members, dict(zip(complete, intervals or (), strict=True)), contrasts, within, warnings
     )

@@ -11,10 +11,10 @@ from steelyard.report.blocks import Block, Cell, Mark, Part, Table
 from steelyard.report.comparisons import comparison_report
 from steelyard.report.findings import FileSite, Findings, Group
 from steelyard.report.model import Report, evaluation_document
-from steelyard.report.pages.account import provenance_of, what_did_not, what_ran
+from steelyard.report.pages.account import gaps_in_short, provenance_of, what_did_not, what_ran
 from steelyard.report.pages.cells import interval_text, marked
 from steelyard.report.pages.comparison import Contrast, changed_table, metric_blocks, moved
-from steelyard.report.pages.evaluation import metric_tiles
+from steelyard.report.pages.evaluation import MOST_TILES, metric_tiles
 from steelyard.report.pages.leaderboard import ranking_of
 from steelyard.report.text import number
 
@@ -66,9 +66,9 @@ def _verdict(findings: Findings) -> Mark:
     if len(contrasts) == 1:
         return contrasts[0].verdict
     if findings.compared:
-        better = sum(each.verdict.tone == "good" for each in contrasts)
-        tail = f", and {better} of {len(contrasts)} comparisons are better" if better else ""
-        return Mark(f"No regression is shown{tail}", "good" if better else "even")
+        return _without_regression(findings)
+    if contrasts or any(group.within for group in findings.groups):
+        return Mark("No regression is shown, but not everything could be compared", "unsure")
     everyone = findings.site.everyone
     if len(everyone) > 1:
         return Mark(f"{len(everyone)} results on different benchmarks, side by side", "plain")
@@ -76,13 +76,23 @@ def _verdict(findings: Findings) -> Mark:
     return Mark(f"{everyone[0].evaluation.candidate}: {listed(figures, 4) or 'complete'}", "plain")
 
 
+def _without_regression(findings: Findings) -> Mark:
+    tones = [each.verdict.tone for group in findings.groups for each in group.contrasts]
+    for own in (each for group in findings.groups for each in group.within.values()):
+        tones.append("good" if own.improvements else "unsure" if own.unsettled else "even")
+    counts = {"better": tones.count("good"), "inconclusive": tones.count("unsure")}
+    if found := ", ".join(f"{count} {word}" for word, count in counts.items() if count):
+        text = f"No regression is shown. Of {counted(len(tones), 'comparison')}: {found}"
+        return Mark(text, "good" if counts["better"] else "unsure")
+    return Mark("No regression: the same, within the margin", "even")
+
+
 def _contrast(site: FileSite, contrast: Contrast) -> Part:
     blocks = metric_blocks(site, contrast)
-    if (metric := contrast.telling) and len(
-        broken := moved(contrast.old, contrast.new, metric).broken
-    ):
-        shown = broken[:_MOST_BROKEN_ITEMS].tolist()
-        blocks.append(changed_table(site, contrast, metric, shown, "broken"))
+    if metric := contrast.telling:
+        broken = moved(contrast.old, contrast.new, metric).broken
+        if shown := broken[:_MOST_BROKEN_ITEMS].tolist():
+            blocks.append(changed_table(site, contrast, metric, shown, "broken"))
         if len(broken) > len(shown):
             blocks.append(
                 f"These are {len(shown)} of the {len(broken):,} items broken on {metric.name}."
@@ -100,10 +110,11 @@ def _results(site: FileSite, group: Group) -> Iterator[Part]:
         yield Part(f"{_title(opened)}, against the other toolchain", changes.blocks)
     if len(complete) == 1:
         (opened,) = complete
-        yield Part(_title(opened), [metric_tiles(opened, group.intervals[opened])])
+        tiles = metric_tiles(opened, group.intervals[opened])
+        yield Part(_title(opened), [tiles, *_more_metrics(len(opened.metrics))])
         yield from site.overview(opened) or ()
     elif complete:
-        yield Part(f"Results on {complete[0].evaluation.benchmark}", [_figures(site, group)])
+        yield Part(f"Results on {complete[0].evaluation.benchmark}", _figures(site, group))
         shared = (
             m for m in complete[0].benchmark.metrics if all(m.name in e.metrics for e in complete)
         )
@@ -115,16 +126,22 @@ def _results(site: FileSite, group: Group) -> Iterator[Part]:
             yield from (replace(first, title=f"Ranking by {metric.name}"), *rest)
 
 
-def _figures(site: FileSite, group: Group) -> Block:
+def _figures(site: FileSite, group: Group) -> list[Block]:
     def cell(opened: Opened, name: str) -> Cell:
         if name not in opened.metrics:
             return "-"
         interval = group.intervals[opened].get(name)
         return number(opened.metrics[name]) + (f" ({interval_text(interval)})" if interval else "")
 
-    names = list(dict.fromkeys(name for each in group.intervals for name in each.metrics))[:40]
-    rows = [[name, *(cell(each, name) for each in group.intervals)] for name in names]
-    return Table(["Metric (95% interval)", *map(site.link, group.intervals)], rows)
+    names = list(dict.fromkeys(name for each in group.intervals for name in each.metrics))
+    rows = [[n, *(cell(each, n) for each in group.intervals)] for n in names[:MOST_TILES]]
+    table = Table(["Metric (95% interval)", *map(site.link, group.intervals)], rows)
+    return [table, *_more_metrics(len(names))]
+
+
+def _more_metrics(count: int) -> list[Block]:
+    note = f"These are {MOST_TILES} of {count:,} metrics. JSON and CSV have them all."
+    return [note] if count > MOST_TILES else []
 
 
 def _ran(site: FileSite) -> Table:
@@ -134,7 +151,7 @@ def _ran(site: FileSite) -> Table:
             str(each.evaluation.benchmark),
             marked(each.evaluation.state),
             what_ran(each),
-            " ".join(what_did_not(each)) or "Everything ran.",
+            gaps_in_short(each),
         ]
         for each in site.everyone
     ]

@@ -56,7 +56,8 @@ def _block(block: Block) -> str:
     if isinstance(block, Facts):
         return "\n".join(f"- {_paragraph(name)}: {_escaped(cell)}" for name, cell in block.rows)
     if isinstance(block, Tiles):
-        return _block(Facts([(t.label, f"{t.value} ({t.note})") for t in block.tiles]))
+        tiles = [(t.label, f"{t.value} ({t.note})" if t.note else t.value) for t in block.tiles]
+        return _block(Facts(tiles))
     if isinstance(block, Table) and block.rows:
         shown = [n for n, cell in enumerate(block.rows[0]) if not isinstance(cell, Bar)]
         heading, *rows = ([_escaped(row[n]) for n in shown] for row in (block.heading, *block.rows))

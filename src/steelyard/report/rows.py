@@ -50,11 +50,12 @@ def metric_rows(findings: Findings) -> Iterator[Row]:
             about = _about(opened)
             for name in {**opened.metrics, **compared} or [""]:
                 found = compared.get(name)
+                cost = found.candidate if found and name in COSTS else None
                 low, high = group.intervals.get(opened, {}).get(name) or (None, None)
                 yield {
                     **_names(opened),
                     "metric": name,
-                    "value": as_number(opened.metrics.get(name)),
+                    "value": as_number(opened.metrics.get(name, cost)),
                     "low": as_number(low),
                     "high": as_number(high),
                     "baseline": contrast.old.evaluation.id if contrast else "",
@@ -138,4 +139,12 @@ def trial_rows(opened: Opened) -> list[Row]:
 
 def _joined(own: Row, figures: Row) -> Row:
     """A figure that has the name of one of our columns gives way."""
-    return own | {f"figure {name}" if name in own else name: each for name, each in figures.items()}
+    row = own | {f"figure {name}" if name in own else name: each for name, each in figures.items()}
+    return {_encodable(name): _encodable(each) for name, each in row.items()}
+
+
+def _encodable(value: Any) -> Any:
+    """Data frames refuse a lone surrogate, which a model's reply may hold."""
+    if isinstance(value, str) and not value.isascii():
+        return value.encode(errors="backslashreplace").decode()
+    return value

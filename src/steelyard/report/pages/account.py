@@ -24,6 +24,13 @@ def what_did_not(opened: Opened) -> list[str]:
     return list(_gaps(opened))
 
 
+def gaps_in_short(opened: Opened) -> str:
+    gaps = what_did_not(opened)
+    if not opened.has_trials:
+        gaps.append("An exported file does not say which trials failed.")
+    return " ".join(gaps) or "Everything ran."
+
+
 def _gaps(opened: Opened) -> Iterator[str]:
     evaluation = opened.evaluation
     if not opened.is_complete:

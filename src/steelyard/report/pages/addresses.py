@@ -10,6 +10,7 @@ from msgspec import Meta, Struct
 from steelyard.core.errors import InputError
 
 Text = Annotated[str, Meta(max_length=1000, pattern=r"\A[^\x00]*\Z")]
+"""What goes to the database. The name of a tag, an outcome or a metric may be any text."""
 Number = Annotated[int, Meta(ge=0, le=10**9)]
 PageNumber = Annotated[int, Meta(ge=1, le=10**9)]
 
@@ -35,14 +36,14 @@ class EvaluationsAt(Address, frozen=True):
 class LeaderboardAt(Address, frozen=True):
     path = "/leaderboard"
     benchmark: Text
-    metric: Text = ""
+    metric: str = ""
     page: PageNumber = 1
 
 
 class HistoryAt(Address, frozen=True):
     path = "/history"
     benchmark: Text
-    metric: Text = ""
+    metric: str = ""
     candidate: Text = ""
     page: PageNumber = 1
 
@@ -51,10 +52,10 @@ class EvaluationAt(Address, frozen=True):
     path = "/evaluation"
     id: Text
     text: Text = ""
-    outcome: Text = ""
-    failure: Text = ""
-    tag: Text = ""
-    sort: Text = ""
+    outcome: str = ""
+    failure: str = ""
+    tag: str = ""
+    sort: str = ""
     page: PageNumber = 1
 
 
@@ -70,9 +71,9 @@ class ComparisonAt(Address, frozen=True):
     path = "/comparison"
     old: Text
     new: Text
-    metric: Text = ""
+    metric: str = ""
     show: Literal["", "broken", "fixed"] = ""
-    tag: Text = ""
+    tag: str = ""
     page: PageNumber = 1
 
 
@@ -90,7 +91,7 @@ class DownloadAt(Address, frozen=True):
     id: Text
     trial: Number
     stage: Literal["", "candidate", "evaluator"] = ""
-    name: Text = ""
+    name: str = ""
 
 
 ADDRESSES = {kind.path: kind for kind in Address.__subclasses__()}

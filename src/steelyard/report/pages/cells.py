@@ -1,13 +1,17 @@
 """Figures, intervals and verdicts, as the cells of a table."""
 
+import re
 from collections.abc import Iterable, Sequence
 from math import isfinite, log
 
 from steelyard.core.benchmark import Metric
+from steelyard.core.jsonvalues import from_json
 from steelyard.core.results import MetricComparison
+from steelyard.core.wording import shortened
 from steelyard.report.blocks import Bar, Mark, Tone
 from steelyard.report.text import number
 
+_ESCAPES = re.compile(r"\\\\|((?:\\u[0-9a-f]{4})+)")
 _TONES: dict[str, Tone] = {
     **dict.fromkeys(("better", "complete", "passed", "equivalent"), "good"),
     **dict.fromkeys(("worse", "missing", "incomplete", "cancelled", "failed", "different"), "bad"),
@@ -32,6 +36,14 @@ def interval_text(interval: Sequence[float] | None, sign: str = "") -> str:
 def worst_first(metric: Metric) -> str:
     """The order of items, as a `Selection` takes it."""
     return f"{'-' * (metric.better == 'lower')}{metric.item_metric}" if metric.item_metric else ""
+
+
+def preview(start_of_json: str, most: int) -> str:
+    """Stored JSON has escapes for all letters beyond ASCII, which nobody can read."""
+    start = start_of_json[: 12 * most + 1]  # an emoji takes 12 characters
+    return shortened(
+        _ESCAPES.sub(lambda it: from_json(f'"{it[1]}"') if it[1] else it[0], start), most
+    )
 
 
 def when(created: str) -> str:

@@ -17,12 +17,17 @@ from steelyard.engine.opened import Opened
 from steelyard.report.blocks import Block, Cell, Link, Links, Mark, Part, Table
 from steelyard.report.comparisons import comparison_report
 from steelyard.report.model import Report
-from steelyard.report.pages.account import provenance_of, what_did_not, what_ran
+from steelyard.report.pages.account import gaps_in_short, provenance_of, what_ran
 from steelyard.report.pages.addresses import ComparisonAt, ItemPairAt
 from steelyard.report.pages.cells import Ruler, interval_text, verdict_of
-from steelyard.report.pages.site import WORKING, Site, chosen_metric, metric_links
+from steelyard.report.pages.site import WORKING, Site, metric_links
 from steelyard.report.pages.suite_view import Changes
 from steelyard.report.text import number
+
+_NO_METRIC = (
+    "The benchmark declares no metric that the old evaluation has. "
+    "Give it `metrics=[Metric(name=..., better=...)]`, and rescore both."
+)
 
 
 class Moved(NamedTuple):
@@ -66,30 +71,34 @@ class Contrast(NamedTuple):
         return min(self.paired, key=lambda metric: metric.name not in worse, default=None)
 
     @property
+    def says_nothing(self) -> bool:
+        return self.changes.says_nothing if self.changes else not self.metrics
+
+    @property
     def verdict(self) -> Mark:
         def named(verdict: str) -> list[str]:
             return [name for name, each in self.metrics.items() if each.verdict == verdict]
 
+        own = self.changes or Changes([])
         if self.regressions:
             return Mark(f"Regression in {listed(self.regressions)}", "bad")
-        if better := [*named("better"), *(self.changes.improvements if self.changes else ())]:
+        if self.says_nothing:
+            return Mark("Not compared, as there is nothing to compare them on", "unsure")
+        if better := [*named("better"), *own.improvements]:
             return Mark(f"Better in {listed(better)}, and no regression is shown", "good")
-        if unsettled := named("inconclusive"):
+        if unsettled := [*named("inconclusive"), *own.unsettled]:
             return Mark(f"No regression is shown. Inconclusive: {listed(unsettled)}", "unsure")
         return Mark("No regression: the same, within the margin", "even")
 
 
 def contrast_of(site: Site, old: Opened, new: Opened) -> Contrast | None:
+    """Of two complete evaluations. None while it is being worked out."""
     require_same_benchmark(old, new)
-    changes = site.changes(old, new) if old.is_complete else None
-    declares = any(not m.optional or m.name in old.metrics for m in new.benchmark.metrics)
-    metrics = (
-        {}
-        if changes and not declares
-        else site.browser.comparison(old, new, site.costs, site.margin)
-    )
+    metrics: dict[str, MetricComparison] | None = {}
+    if site.costs or any(not m.optional or m.name in old.metrics for m in new.benchmark.metrics):
+        metrics = site.browser.comparison(old, new, site.costs, site.margin)
     address = ComparisonAt(site.name_of(old), site.name_of(new))
-    return None if metrics is None else Contrast(old, new, metrics, changes, address)
+    return None if metrics is None else Contrast(old, new, metrics, site.changes(old, new), address)
 
 
 @lru_cache(16)
@@ -104,16 +113,14 @@ def moved(old: Opened, new: Opened, metric: Metric, tag: str = "") -> Moved:
 def comparison_page(site: Site, address: ComparisonAt) -> Report:
     old, new = site.open(address.old), site.open(address.new)
     trail = site.trail(new.evaluation.benchmark)
-    if old.evaluation.state == "running" or new.evaluation.state == "running":
-        raise InputError("One of these evaluations is still running. Compare them when it ends.")
+    for each in old, new:
+        if not each.is_complete:
+            state = f"{each.evaluation.candidate} is {each.evaluation.state}"
+            raise InputError(f"{state}, so it has no score. Compare them once it is complete.")
     if (contrast := contrast_of(site, old, new)) is None:
         return Report(title="Comparing", trail=trail, notes=[WORKING], is_live=True)
     plain = comparison_report(contrast.comparison)
-    chosen = (
-        chosen_metric(contrast.paired, address.metric)
-        if address.metric in [m.name for m in contrast.paired]
-        else contrast.telling
-    )
+    chosen = next((m for m in contrast.paired if m.name == address.metric), contrast.telling)
     items: list[Part] = []
     if chosen:
         address = replace(address, metric=chosen.name)
@@ -132,7 +139,7 @@ def comparison_page(site: Site, address: ComparisonAt) -> Report:
         parts=[
             Part("", [*metric_blocks(site, contrast), "\n".join(plain.notes)]),
             *items,
-            Part("What ran", [ran_table(site, sides), Links("Or", [swapped])]),
+            Part("What ran", [_ran_table(site, sides), Links("Or", [swapped])]),
             *(
                 Part(f"Provenance, {s.lower()}", [provenance_of(each)], folded=True)
                 for s, each in sides.items()
@@ -141,74 +148,53 @@ def comparison_page(site: Site, address: ComparisonAt) -> Report:
     )
 
 
-def ran_table(site: Site, everyone: dict[str, Opened]) -> Table:
-    return Table(
-        ["", "Candidate", "What ran", "What did not"],
-        [
-            [
-                name,
-                site.link(each),
-                what_ran(each),
-                " ".join(what_did_not(each)) or "Everything ran.",
-            ]
-            for name, each in everyone.items()
-        ],
-    )
+def _ran_table(site: Site, sides: dict[str, Opened]) -> Table:
+    rows: list[list[Cell]] = [
+        [side, site.link(each), what_ran(each), gaps_in_short(each)] for side, each in sides.items()
+    ]
+    return Table(["", "Candidate", "What ran", "What did not"], rows)
 
 
 def metric_blocks(site: Site, contrast: Contrast) -> list[Block]:
-    paired, rows = {metric.name: metric for metric in contrast.paired}, []
-    for name, found in contrast.metrics.items():
-        verdict = verdict_of(found)
-        counts: list[Cell] = [None, None]
-        if name in paired:
-            sizes = zip(
-                Moved._fields,
-                map(len, moved(contrast.old, contrast.new, paired[name])),
-                strict=True,
-            )
-            counts = [_count(site, contrast, name, show, size) for show, size in sizes]
-        reach = max(map(abs, [*(found.interval or ()), found.difference or 0]))
-        unit = (
-            ""
-            if not found.is_in_other_units
-            else f" in {site.view(contrast.new).figure_title(contrast.new, str(found.measured_in))}"
-        )
-        rows.append(
-            [
-                name,
-                verdict,
-                found.baseline,
-                found.candidate,
-                number(found.difference, "+") + unit,
-                interval_text(found.interval, "+"),
-                Ruler([(reach, (-reach, reach))], 0).bar(
-                    found.difference, found.interval, verdict.tone
-                ),
-                "-" if found.p is None else f"{found.p:.2g}",
-                *counts,
-            ]
-        )
-    heading = [
-        "Metric",
-        "Verdict",
-        "Old",
-        "New",
-        "Difference",
-        "95% interval",
-        "",
-        "p",
-        "Broken",
-        "Fixed",
+    heading = ["Metric", "Verdict", "Old", "New", "Difference", "95% interval", "", "p"]
+    rows = [
+        [name, *_metric_cells(site, contrast, found), *_counts(contrast, name)]
+        for name, found in contrast.metrics.items()
     ]
-    return [Table(heading, rows), *(contrast.changes.blocks if contrast.changes else ())]
+    blocks: list[Block] = [Table([*heading, "Broken", "Fixed"], rows)]
+    if contrast.changes:
+        return [*blocks, *contrast.changes.blocks]
+    return blocks if rows else [_NO_METRIC]
 
 
-def _count(site: Site, contrast: Contrast, metric: str, show: str, size: int) -> Cell:
-    if not size:
-        return 0
-    address = replace(contrast.address, metric=metric, show=show)
-    return Link(f"{size:,}", str(address), is_number=True)
+def _metric_cells(site: Site, contrast: Contrast, found: MetricComparison) -> list[Cell]:
+    verdict, difference = verdict_of(found), number(found.difference, "+")
+    if found.is_in_other_units:
+        figure = site.view(contrast.new).figure_title(contrast.new, str(found.measured_in))
+        difference += f" in {figure}"
+    reach = max(map(abs, [*(found.interval or ()), found.difference or 0]))
+    return [
+        verdict,
+        found.baseline,
+        found.candidate,
+        difference,
+        interval_text(found.interval, "+"),
+        Ruler([(reach, (-reach, reach))], 0).bar(found.difference, found.interval, verdict.tone),
+        "-" if found.p is None else f"{found.p:.2g}",
+    ]
+
+
+def _counts(contrast: Contrast, name: str) -> list[Cell]:
+    """Of the items that were broken, and of those that were fixed."""
+    metric = next((each for each in contrast.paired if each.name == name), None)
+    if metric is None:
+        return [None, None]
+    cells: list[Cell] = []
+    for show, positions in moved(contrast.old, contrast.new, metric)._asdict().items():
+        address = replace(contrast.address, metric=name, show=show)
+        size = len(positions)
+        cells.append(Link(f"{size:,}", str(address), is_number=True) if size else 0)
+    return cells
 
 
 def _changed(site: Site, contrast: Contrast, metric: Metric, address: ComparisonAt) -> list[Block]:

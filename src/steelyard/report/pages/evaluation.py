@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from math import isnan
 
 from msgspec.structs import replace
 
 from steelyard.core.jsonvalues import to_json
-from steelyard.core.wording import counted, shortened
+from steelyard.core.wording import counted
 from steelyard.engine.browsing import MOST_TAGS, Intervals
 from steelyard.engine.opened import Opened, Selection
 from steelyard.report.blocks import (
@@ -28,14 +29,15 @@ from steelyard.report.evaluations import runtime_line
 from steelyard.report.model import Report
 from steelyard.report.pages.account import provenance_of, what_did_not, what_ran
 from steelyard.report.pages.addresses import EvaluationAt, HistoryAt, ItemAt
-from steelyard.report.pages.cells import interval_text, when, worst_first
+from steelyard.report.pages.cells import interval_text, preview, when, worst_first
 from steelyard.report.pages.site import WORKING, Site
 from steelyard.report.pages.suite_view import as_code
 from steelyard.report.text import number
 
+MOST_TILES = 24
+
 _MOST_FIGURES = 10
 _MOST_OUTCOMES = 15
-_MOST_TILES = 24
 _MOST_CHOICES = 100
 _PREVIEW_CHARACTERS = 38
 
@@ -82,7 +84,7 @@ def metric_tiles(opened: Opened, intervals: Intervals | None) -> Tiles:
             return "working out its interval"
         return f"95% interval {interval_text(intervals[name])}" if name in intervals else ""
 
-    shown = list(opened.metrics.items())[:_MOST_TILES]
+    shown = list(opened.metrics.items())[:MOST_TILES]
     return Tiles([Tile(name, number(value), note(name)) for name, value in shown])
 
 
@@ -90,7 +92,7 @@ def _annotations(opened: Opened) -> list[Block]:
     summary = opened.evaluation.summary
     if summary is None or opened.benchmark.evaluator.is_built_in:
         return []
-    rest = dict(list(summary.metrics.items())[_MOST_TILES:])
+    rest = dict(list(summary.metrics.items())[MOST_TILES:])
     fields = {
         "More metrics": rest,
         "Annotations": summary.annotations,
@@ -105,9 +107,7 @@ def _start_of(value: object, depth: int = 0) -> object:
         rest = [f"and {len(value) - 100:,} more"] * (len(value) > 100)
         return [*(_start_of(each, depth + 1) for each in value[:100]), *rest]
     if isinstance(value, dict) and depth < 3:
-        kept = {
-            key: _start_of(value[key], depth + 1) for key, _ in zip(value, range(100), strict=False)
-        }
+        kept = {key: _start_of(each, depth + 1) for key, each in islice(value.items(), 100)}
         return kept | ({"...": f"and {len(value) - 100:,} more"} if len(value) > 100 else {})
     return value
 
@@ -127,7 +127,7 @@ def _outcomes(opened: Opened, address: EvaluationAt) -> Iterator[Block]:
                 f"{count / total:.1%}",
                 Bar(None, 0, count / total),
             ]
-            for name, count in zip(counts, list(counts.values())[:_MOST_OUTCOMES], strict=False)
+            for name, count in islice(counts.items(), _MOST_OUTCOMES)
         ]
         if rows:
             yield Table([title, "Trials", "Share", ""], rows)
@@ -151,9 +151,9 @@ def _by_tag(site: Site, opened: Opened, address: EvaluationAt) -> list[Block]:
     blocks: list[Block] = [
         Table(["Tag", "Items", *(view.figure_title(opened, name) for name in names)], rows)
     ]
-    return blocks + [f"These are the most common of {len(index.tags):,} tags."] * (
-        len(index.tags) > MOST_TAGS
-    )
+    if len(index.tags) > MOST_TAGS:
+        blocks.append(f"These are the most common of {len(index.tags):,} tags.")
+    return blocks
 
 
 def _items(site: Site, opened: Opened, address: EvaluationAt) -> list[Block]:
@@ -200,7 +200,7 @@ def _outcome(outcomes: Sequence[str | None]) -> str:
 
 
 def _preview(text: str) -> str:
-    return shortened(text, _PREVIEW_CHARACTERS)
+    return preview(text, _PREVIEW_CHARACTERS)
 
 
 def _sorting(address: EvaluationAt, name: str, title: str) -> Link:

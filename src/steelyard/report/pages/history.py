@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from steelyard.core.benchmark import Metric
 from steelyard.core.errors import InputError, SteelyardError
 from steelyard.core.results import MetricComparison
-from steelyard.core.wording import listed
+from steelyard.core.wording import counted, listed
 from steelyard.engine.browsing import Board, Intervals
 from steelyard.engine.opened import Opened
 from steelyard.report.blocks import (
@@ -62,19 +62,20 @@ def history_page(site: Site, address: HistoryAt) -> Report:
     if not (metrics := [each for each in declared if each.name in board.metrics]):
         return page(notes=["No complete evaluation has a declared metric to follow."])
     metric, candidate = chosen_metric(metrics, address.metric), _candidate(board, address)
-    briefs = board.by_name.get(candidate, board.complete)
+    # One without the metric, as a run with fewer samples lacks pass@10, is no change in it.
+    briefs = board.having(metric, candidate)
+    lacking = len(board.by_name.get(candidate, board.complete)) - len(briefs)
     shown, pager = site.page_of(address, len(briefs), "evaluations, newest first", _ROWS)
     # The one before the page's first is what that is compared with.
-    everyone = [site.browser.open_listed(each) for each in briefs[shown.start : shown.stop + 1]][
-        ::-1
-    ]
+    newest_first = briefs[shown.start : shown.stop + 1]
+    everyone = [site.browser.open_listed(each) for each in reversed(newest_first)]
     intervals, warnings = site.intervals(everyone)
     found: list[MetricComparison] | None = []
     try:
-        found = site.browser.steps(everyone, metric)
+        found = site.browser.steps(everyone, metric) if len(everyone) > 1 else []
     except SteelyardError as error:
         warnings = [f"Changes could not be tested. {error}"]
-    steps = _steps(site, everyone, intervals, found or [])[shown.start - shown.stop :]
+    steps = _steps(site, everyone, intervals, found or [])[-_ROWS:]
     is_live = intervals is None or found is None
     tabs = [
         benchmark_tabs(benchmark, metric.name, history=True),
@@ -83,9 +84,11 @@ def history_page(site: Site, address: HistoryAt) -> Report:
     ]
     blocks = [_plot(site, steps, metric), _table(site, steps, metric), *pager]
     return page(
-        verdict=_verdict(steps, found, metric) if found else None,
+        verdict=_verdict(steps, found[-1], metric, is_all=not pager) if found else None,
         warnings=warnings,
         parts=[Part("", [*tabs, *blocks, WORKING if is_live else _METHOD])],
+        notes=[f"Left out, for lack of {metric.name}: {counted(lacking, 'evaluation')}."]
+        * bool(lacking),
         is_live=is_live,
     )
 
@@ -128,32 +131,46 @@ def _steps(
         before = everyone[n - 1] if n else None
         change = found[n - 1] if n and found else None
         verdict = verdict_of(change) if change else None
-        if own := before and site.changes(before, opened):
-            if own.regressions:
-                verdict = Mark(f"worse: {listed(own.regressions, 2)}", "bad")
-            elif own.improvements and not (verdict and verdict.tone == "bad"):
-                verdict = Mark(f"better: {listed(own.improvements, 2)}", "good")
+        if change and change.missing:  # no item has a partial metric in both
+            verdict = Mark("no item in common", "unsure")
+        if before:
+            verdict = _suites_verdict(site, before, opened, verdict)
         steps.append(_Step(opened, intervals[n] if intervals else {}, before, change, verdict))
     return steps
+
+
+def _suites_verdict(site: Site, old: Opened, new: Opened, verdict: Mark | None) -> Mark | None:
+    """A suite's own gate may find a change that the metric's `verdict` does not."""
+    try:
+        own = site.changes(old, new)
+    except InputError:  # as when it gates on times, and these are from two machines
+        return verdict
+    if own and own.regressions:
+        return Mark(f"worse: {listed(own.regressions, 2)}", "bad")
+    if own and own.improvements and not (verdict and verdict.tone == "bad"):
+        return Mark(f"better: {listed(own.improvements, 2)}", "good")
+    return verdict
 
 
 def _is_real(step: _Step) -> bool:
     return step.verdict is not None and step.verdict.tone in ("good", "bad")
 
 
-def _verdict(steps: Sequence[_Step], found: Sequence[MetricComparison], metric: Metric) -> Mark:
-    overall = verdict_of(found[-1])
+def _verdict(
+    steps: Sequence[_Step], first_to_last: MetricComparison, metric: Metric, *, is_all: bool
+) -> Mark:
+    overall, where = verdict_of(first_to_last), "" if is_all else " on this page"
     if not (real := list(filter(_is_real, steps))):
         if overall.tone in ("good", "bad"):
-            text = f"No one step is a real change, but overall {metric.name} is {overall.text}."
-            return Mark(text, overall.tone)
-        return Mark(f"No change in {metric.name} is shown to be real.", "plain")
+            text = f"No one step{where} is a real change, but overall {metric.name} is"
+            return Mark(f"{text} {overall.text}.", overall.tone)
+        return Mark(f"No change in {metric.name}{where} is shown to be real.", "plain")
     last = real[-1]
     assert last.verdict
-    commit = commit_of(last.opened)
-    since = f"{last.opened.evaluation.candidate}{f', commit {commit}' if commit else ''}"
+    evaluation, commit = last.opened.evaluation, commit_of(last.opened)
+    since = f"{evaluation.candidate}{f', commit {commit}' if commit else ''}"
     return Mark(
-        f"The last real change came with {since}, on {when(last.opened.evaluation.created)}: "
+        f"The last real change{where} came with {since}, on {when(evaluation.created)}: "
         f"{last.verdict.text}. From first to last, {metric.name} is {overall.text}.",
         last.verdict.tone,
     )
@@ -163,15 +180,14 @@ def _plot(site: Site, steps: Sequence[_Step], metric: Metric) -> Plot:
     points = [
         Point(
             n,
-            value,
+            step.opened.metrics[metric.name],
             step.intervals.get(metric.name),
-            tip=f"{step.opened.evaluation.candidate}: {number(value)}",
+            tip=f"{step.opened.evaluation.candidate}: {number(step.opened.metrics[metric.name])}",
             label=SIGNS[step.verdict.tone] if step.verdict and _is_real(step) else "",
             to=site.link(step.opened).to,
             tone=step.verdict.tone if step.verdict and _is_real(step) else "plain",
         )
         for n, step in enumerate(steps, 1)
-        if (value := step.opened.metrics.get(metric.name)) is not None
     ]
     axis = Axis("evaluation, oldest first", ticks=[(n, str(n)) for n in range(1, len(steps) + 1)])
     title = f"{metric.name} with its 95% interval. {metric.better.capitalize()} is better."

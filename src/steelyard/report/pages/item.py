@@ -14,7 +14,7 @@ from steelyard.llm.prices import dollars
 from steelyard.report.blocks import Beside, Block, Cell, Code, Facts, Link, Links, Part, Table
 from steelyard.report.model import Report
 from steelyard.report.pages.addresses import ComparisonAt, DownloadAt, ItemAt, ItemPairAt
-from steelyard.report.pages.cells import marked
+from steelyard.report.pages.cells import marked, preview
 from steelyard.report.pages.site import Site
 from steelyard.report.text import duration, number
 
@@ -23,6 +23,7 @@ _MOST_ARTIFACTS = 200
 _MOST_METRICS = 8
 _MOST_LINES_TO_MATCH = 500
 _MOST_MARKED = 0.6
+_REMARK_CHARACTERS = 100
 
 
 def item_page(site: Site, address: ItemAt) -> Report:
@@ -98,9 +99,8 @@ def item_pair_page(site: Site, address: ItemPairAt) -> Report:
             reasons.append(Part(f"Evidence, {side.lower()}", view.reasons(opened, item, trial)))
     pairs = [_with_changes_marked(*pair) for pair in zip(*answers, strict=False)]
     rest = [each for side in answers for each in side[len(pairs) :]]
-    note = ["Marked lines differ between the two."] * any(
-        c.marked for p in pairs for c in p.blocks if isinstance(c, Code)
-    )
+    is_marked = any(isinstance(c, Code) and c.marked for pair in pairs for c in pair.blocks)
+    note = ["Marked lines differ between the two."] if is_marked else []
     back = Link(
         f"{old.evaluation.candidate} → {new.evaluation.candidate}",
         str(ComparisonAt(address.old, address.new)),
@@ -214,30 +214,35 @@ def _files(opened: Opened, trial_number: int, trial: Trial) -> Iterator[Block]:
     yield Links("Download", [Link("This trial as JSON", str(whole))])
 
 
+def _worth_a_page(trials: Mapping[int, Trial], address: ItemAt, shown: int) -> set[int]:
+    """A file has room for one trial of each outcome. Only an item's first page leads to them."""
+    if address.repeat is not None:
+        return set()
+    firsts = {trials[repeat]["outcome"]: repeat for repeat in [*reversed(list(trials)), shown]}
+    return set(firsts.values()) - {shown}
+
+
 def _trial_table(
     site: Site, opened: Opened, address: ItemAt, trials: Mapping[int, Trial], shown: int
 ) -> list[Block]:
     view = site.view(opened)
-    names = list(dict.fromkeys(name for each in trials.values() for name in each["metrics"]))[
-        :_MOST_METRICS
-    ]
-    # A file has room for one trial of each outcome.
-    firsts = {trials[repeat]["outcome"]: repeat for repeat in [*reversed(list(trials)), shown]}
+    every_name = dict.fromkeys(name for each in trials.values() for name in each["metrics"])
+    names = list(every_name)[:_MOST_METRICS]
+    linked = _worth_a_page(trials, address, shown) if site.is_file else trials.keys()
     rows: list[list[Cell]] = []
     for repeat, trial in trials.items():
         label, error = f"Trial {repeat + 1}", trial["candidate"]["error"]
-        is_linked = not site.is_file or (repeat in firsts.values() and repeat != shown)
         remark = error["message"] if error else view.remark(trial)
         if not remark and not opened.benchmark.evaluator.is_built_in:
-            remark = to_json(trial["candidate"]["value"])
+            remark = preview(to_json(trial["candidate"]["value"]), _REMARK_CHARACTERS)
         rows.append(
             [
                 Link(label, str(replace(address, repeat=repeat)), repeat == shown)
-                if is_linked
+                if repeat in linked
                 else label,
                 marked(trial["outcome"] or "not scored yet"),
                 *map(trial["metrics"].get, names),
-                shortened(remark, 100),
+                shortened(remark, _REMARK_CHARACTERS),
             ]
         )
     total = len(opened.index.trials_of(address.position))

@@ -68,7 +68,7 @@ def leaderboard_page(site: Site, address: LeaderboardAt) -> Report:
     if not board.complete:
         return page(notes=["It has no complete evaluation yet."], is_live=True)
     newest = browser.open_listed(board.complete[0])
-    metrics = [each for each in newest.benchmark.metrics if each.name in board.metrics]
+    metrics = [each for each in newest.benchmark.metrics if board.ordered_by(each)]
     subtitle = (
         f"{site.view(newest).title} · {counted(newest.benchmark.dataset.size, 'item')} · "
         f"{counted(len(board.latest), 'candidate')}, each by its newest evaluation"
@@ -89,7 +89,7 @@ def leaderboard_page(site: Site, address: LeaderboardAt) -> Report:
     ordered = board.ordered_by(metric)
     shown, pager = site.page_of(address, len(ordered), "candidates", _ROWS)
     everyone = list(map(browser.open_listed, ordered[shown]))
-    ranked = ranking_of(site, everyone, metric, ranked_from=shown.start, more=pager)
+    ranked = ranking_of(site, everyone, metric, browser.open_listed(ordered[0]), pager)
     notes = []
     if pager:
         notes.append(f"Ties are tested among the first {_ROWS}. `steelyard rank` tests them all.")
@@ -112,14 +112,15 @@ def ranking_of(
     site: Site,
     everyone: Sequence[Opened],
     metric: Metric,
-    ranked_from: int = 0,
+    best: Opened | None = None,
     more: Sequence[Block] = (),
 ) -> Report:
-    """They come best first. Ties are tested only if the best of all is among them."""
+    """They come best first. Ties are tested only if the `best` of all is among them."""
+    is_later_page = best is not None and best.identity != everyone[0].identity
     intervals, warnings = site.intervals(everyone)
     standings: list[Standing] | None = []
     try:
-        standings = [] if ranked_from else site.browser.standings(everyone, metric)
+        standings = [] if is_later_page else site.browser.standings(everyone, metric)
     except SteelyardError as error:
         warnings = [f"Ties could not be tested. {error}"]
     is_live = intervals is None or standings is None
@@ -129,7 +130,11 @@ def ranking_of(
         f"{metric.better.capitalize()} is better. A rank is one more than the number of candidates "
         "that paired tests show to be better, so overlapping intervals need not be a tie."
     )
-    table = _table(site, spans, places, metric, is_live=is_live)
+    if metric.partial:
+        explained += " Each value covers the items that its candidate has it for, and each test "
+        explained += "those that both have."
+    top = best if best and is_later_page else next(iter(places), everyone[0])
+    table = _table(site, spans, places, metric, top, is_live=is_live)
     return Report(
         warnings=warnings,
         parts=[
@@ -146,18 +151,19 @@ def _table(
     spans: dict[Opened, Intervals],
     places: dict[Opened, Standing],
     metric: Metric,
+    top: Opened,
     *,
     is_live: bool,
 ) -> Table:
     everyone, name = list(spans), metric.name
     ruler = Ruler((each.metrics[name], spans[each].get(name)) for each in everyone)
     is_timed = any(each.evaluation.runtime for each in everyone)
-    order, rows = list(places) or everyone, []
-    for opened in order:
+    rows = []
+    for opened in places or everyone:
         value, interval, place = opened.metrics[name], spans[opened].get(name), places.get(opened)
         tied = [str(everyone[n].evaluation.candidate) for n in place.tied_with] if place else []
         runtime, own = opened.evaluation.runtime, site.name_of(opened)
-        against = ComparisonAt(site.name_of(order[0]), own)
+        against = ComparisonAt(site.name_of(top), own)
         row: list[Cell] = [
             str(place.rank) if place else "",
             site.link(opened),
@@ -170,7 +176,7 @@ def _table(
             ruler.bar(value, interval),
             listed(tied, 2),
             *[duration(runtime.wall_s["mean"]) if runtime else "-"] * is_timed,
-            *["" if opened is order[0] else Link("vs. top", str(against))] * (not site.is_file),
+            *["" if opened is top else Link("vs. top", str(against))] * (not site.is_file),
         ]
         rows.append(row)
     heading = ["Rank", "Candidate", name, "95% interval", "", "Tied with"]

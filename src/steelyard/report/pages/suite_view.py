@@ -17,6 +17,9 @@ class Changes(Struct, frozen=True):
     blocks: Sequence[Block]
     regressions: Sequence[str] = ()
     improvements: Sequence[str] = ()
+    unsettled: Sequence[str] = ()
+    says_nothing: bool = False
+    """Whether it found nothing that it could compare."""
 
 
 class SuiteView:

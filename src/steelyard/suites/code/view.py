@@ -39,12 +39,8 @@ class CodeView(SuiteView):
         most = min(results.counts)
         if most < 2:
             return []
-        ks = sorted(
-            {
-                most,
-                *(k for power in range(7) for step in (1, 2, 5) if (k := step * 10**power) < most),
-            }
-        )
+        round_numbers = (step * 10**power for power in range(7) for step in (1, 2, 5))
+        ks = [*(k for k in round_numbers if k < most), most]
         series = []
         for tests in tests_in(opened.benchmark.protocol["base_only"]):
             passed = [(len(task), sum(each[tests] for each in task)) for task in tasks]

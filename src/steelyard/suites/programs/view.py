@@ -12,7 +12,7 @@ from steelyard.engine.opened import Opened, Trial
 from steelyard.report.blocks import Axis, Block, Code, Mark, Part, Plot, Point, Series
 from steelyard.report.pages.suite_view import Changes, SuiteView
 from steelyard.report.text import duration
-from steelyard.suites.programs.gate import Gate, compare_results
+from steelyard.suites.programs.gate import compare_results
 from steelyard.suites.programs.recording import Untimed
 from steelyard.suites.programs.report import gate_report, results_table
 from steelyard.suites.programs.results import Results
@@ -50,15 +50,18 @@ class ProgramsView(SuiteView):
             return None
         untimed, results, timings = after
         if before:
-            findings = compare_results(before[1], results, Gate(threshold=untimed.gate.threshold))
+            findings = compare_results(before[1], results, untimed.gate)
         elif untimed.lost is not None:
             findings = side_by_side(untimed, timings)
         else:
             return None
         report = gate_report(findings)
-        better = (each.program for each in findings.changes if each.verdict == "better")
         blocks: list[Block] = [*report.tables, *report.warnings, *report.notes]
-        return Changes(blocks, findings.regressions, list(dict.fromkeys(better)))
+        better, unsettled = (
+            list(dict.fromkeys(c.program for c in findings.changes if c.verdict == verdict))
+            for verdict in ("better", "inconclusive")
+        )
+        return Changes(blocks, findings.regressions, better, unsettled, findings.says_nothing)
 
     def question(self, opened: Opened, item: Item) -> list[Code]:
         return [Code("Size", f"{item.input['size']:,}")]
@@ -80,10 +83,8 @@ class ProgramsView(SuiteView):
 def _read(opened: Opened) -> tuple[Untimed, Results, dict[str, Timed]] | None:
     if "untimed" not in opened.evaluation.provenance:
         return None
-    untimed, stored = (
-        msgspec.convert(opened.evaluation.provenance["untimed"], Untimed),
-        opened.results(),
-    )
+    untimed = msgspec.convert(opened.evaluation.provenance["untimed"], Untimed)
+    stored = opened.results()
     evidence = (msgspec.convert(from_json(score.evidence), Timed) for score in stored.scores())
     timings = dict(zip(stored.items.ids, evidence, strict=True))
     return untimed, untimed.with_timings(timings), timings

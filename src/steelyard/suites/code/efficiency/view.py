@@ -19,8 +19,8 @@ class EfficiencyView(SuiteView):
         rule, tasks = opened.benchmark.protocol, opened.evaluation.summary.annotations["tasks"]
         note = (
             f"DPS covers {tasks.get('dps', 0):,} of {counted(opened.index.size, 'task')}: those "
-            f"with at least {rule['min_correct']} right samples, and references that can be run. "
-            f"The meter is {rule['meter']['name']}."
+            f"with at least {counted(rule['min_correct'], 'right sample')}, and references "
+            f"that can be run. The meter is {rule['meter']['name']}."
         )
         return [Part("", [note])]
 

@@ -17,10 +17,8 @@ class QuestionsView(SuiteView):
     def overview(self, opened: Opened) -> list[Part]:
         assert opened.evaluation.summary
         findings = msgspec.convert(opened.evaluation.summary.annotations, Findings)
-        found, names = (
-            [("All questions", findings.overall), *findings.categories.items()],
-            list(findings.totals),
-        )
+        found = [("All questions", findings.overall), *findings.categories.items()]
+        names = list(findings.totals)
         ruler = Ruler(((each.difference, each.difference_interval) for _, each in found), 0)
         rows: list[list[Cell]] = [
             [
