@@ -31,3 +31,22 @@ def chromium():
         browser = playwright.chromium.launch(executable_path=program, args=["--disable-quic"])
         yield browser
         browser.close()
+
+
+@contextmanager
+def watched_page(browser, origin, **options):
+    """Fails on any error in the console, any dialog, and any request beyond the `origin`."""
+    faults = []
+
+    def note_request(request):
+        if not request.url.startswith(origin):
+            faults.append(request.url)
+
+    with browser.new_context(**options) as context:
+        page = context.new_page()
+        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        page.on("request", note_request)
+        yield page
+    assert not faults, faults
