@@ -153,7 +153,7 @@ def test_a_gate_on_programs_that_compared_nothing_does_not_pass(results, tmp_pat
     assert "its size changed from 7 to 2" in written.text
 
 
-def test_an_unfinished_evaluation_has_no_score_and_fails_the_gate(results):
+def test_an_unfinished_evaluation_has_no_score_and_fails_the_gate(results, home):
     own = results.folder / "own.py"
     with pytest.raises(IncompleteError) as raised:
         evaluate(f"{own}:unscorable", f"{own}:careful", workers=1)

@@ -35,7 +35,8 @@ def _gaps(opened: Opened) -> Iterator[str]:
     evaluation = opened.evaluation
     if not opened.is_complete:
         waiting = counted(evaluation.trials - opened.finished, "trial")
-        cause = shortened(evaluation.error or "", _MOST_CHARACTERS)
+        error = evaluation.error if evaluation.state != "cancelled" else None
+        cause = shortened(error or "", _MOST_CHARACTERS)
         yield f"It is {evaluation.state}, with {waiting} to go, so it has no score. {cause}".strip()
     if failures := opened.index.failures.counts:
         kinds = ", ".join(f"{count:,} {kind}" for kind, count in failures.items())

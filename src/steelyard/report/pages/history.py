@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from math import isclose
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -199,7 +200,8 @@ def _table(site: Site, steps: Sequence[_Step], metric: Metric) -> Table:
     for n, (opened, intervals, before, found, verdict) in enumerate(steps, 1):
         value, change = opened.metrics.get(metric.name), ""
         if found and found.candidate is not None and found.baseline is not None:
-            change = number(found.candidate - found.baseline, "+")
+            is_rounding = isclose(found.candidate, found.baseline, rel_tol=1e-12)
+            change = number(0 if is_rounding else found.candidate - found.baseline, "+")
         against = before and ComparisonAt(before.evaluation.id, opened.evaluation.id, metric.name)
         rows.append(
             [
