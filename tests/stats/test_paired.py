@@ -73,3 +73,11 @@ def test_the_items_needed_give_a_power_of_80_percent():
     needed = items_needed(0.1, 1 / 50**0.5, 0, 50)
     power = stats.nct.sf(stats.t.isf(0.025, needed - 1), needed - 1, 0.1 * needed**0.5)
     assert power == pytest.approx(0.8, abs=0.01)
+
+
+@pytest.mark.parametrize("scale", [10**25, 1e-300, 1e300])
+def test_the_scale_of_the_figures_changes_no_conclusion(scale):
+    old, new = [0] * 6, [1, 2, 3, 5, 8, 13]
+    plain, scaled = paired_means(old, new), paired_means(old, [scale * each for each in new])
+    assert scaled.p == pytest.approx(plain.p)
+    assert [each / scale for each in scaled.interval] == pytest.approx(plain.interval)

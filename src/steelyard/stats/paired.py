@@ -1,7 +1,7 @@
 """The difference between two candidates on the same items: its 95% interval and its p-value."""
 
 from collections.abc import Sequence
-from math import exp, fsum, isclose, lgamma, log, sqrt
+from math import exp, fsum, hypot, isclose, lgamma, log, sqrt
 from typing import NamedTuple
 
 from steelyard.stats.intervals import CONFIDENCE, SEED, Interval, Z
@@ -35,7 +35,7 @@ def paired_means(old: Sequence[float], new: Sequence[float]) -> Estimate:
         return Estimate(differences[0], None, None, None, "one item")
     constant = isclose(min(differences), max(differences), rel_tol=1000 * _ROUNDING)
     mean = differences[0] if constant else fsum(differences) / count
-    spread = 0.0 if constant else sqrt(fsum((d - mean) ** 2 for d in differences) / (count - 1))
+    spread = 0.0 if constant else _deviation(differences, mean)
     values = {*old, *new}
     if constant or len(values) <= 2:
         # Resampling cannot show how often an item might go the other way, but counting can.
@@ -53,8 +53,12 @@ def mean_interval(values: Sequence[float]) -> Interval | None:
     if isclose(min(values), max(values), rel_tol=1000 * _ROUNDING):
         return None
     mean = fsum(values) / len(values)
-    spread = sqrt(fsum((each - mean) ** 2 for each in values) / (len(values) - 1))
-    return _around_mean(values, mean, spread)[0]
+    return _around_mean(values, mean, _deviation(values, mean))[0]
+
+
+def _deviation(values: Sequence[float], mean: float) -> float:
+    """`hypot` neither overflows nor underflows where the squares would."""
+    return hypot(*(each - mean for each in values)) / sqrt(len(values) - 1)
 
 
 def _around_mean(values: Sequence[float], mean: float, spread: float) -> tuple[Interval, float]:
@@ -77,8 +81,7 @@ def from_resamples(
         # It is the same whichever items are drawn, just as if every item had moved alike.
         return paired_means([old] * items, [new] * items)._replace(method=method)
     centre = fsum(usable) / len(usable)
-    variance = fsum((each - centre) ** 2 for each in usable) / (len(usable) - 1)
-    error = sqrt(variance * items / (items - 1))
+    error = _deviation(usable, centre) * sqrt(items / (items - 1))
     reach, p = _student(difference, error, min(items, len(usable)) - 1)
     tail = int((1 - _UPPER) * len(usable))
     interval = min(difference - reach, usable[tail]), max(difference + reach, usable[-1 - tail])
@@ -95,7 +98,9 @@ def _bootstrap_t(differences: Sequence[float], mean: float) -> Interval:
     import numpy as np
 
     chance = np.random.default_rng(SEED)
-    values = np.sort(differences) - mean  # sorted, so that the order of the items has no say
+    # Sorted, so that the order of the items has no say. Their scale has none either.
+    values = np.sort(np.array(differences, np.float64)) - mean
+    values /= np.abs(values).max() or 1
     if len(values) > _MOST_BLOCKS:
         blocks = chance.permutation(len(values)) % _MOST_BLOCKS
         values = np.bincount(blocks, values)

@@ -95,10 +95,13 @@ def contrast_of(site: Site, old: Opened, new: Opened) -> Contrast | None:
     """Of two complete evaluations. None while it is being worked out."""
     require_same_benchmark(old, new)
     metrics: dict[str, MetricComparison] | None = {}
-    if site.costs or any(not m.optional or m.name in old.metrics for m in new.benchmark.metrics):
+    # A suite's own gate knows its threshold and its noise, so it takes the metrics' place.
+    changes = site.changes(old, new)
+    declared = () if changes else new.benchmark.metrics
+    if site.costs or any(not m.optional or m.name in old.metrics for m in declared):
         metrics = site.browser.comparison(old, new, site.costs, site.margin)
     address = ComparisonAt(site.name_of(old), site.name_of(new))
-    return None if metrics is None else Contrast(old, new, metrics, site.changes(old, new), address)
+    return None if metrics is None else Contrast(old, new, metrics, changes, address)
 
 
 @lru_cache(16)

@@ -31,7 +31,7 @@ from steelyard.report.blocks import (
 from steelyard.report.model import Report
 from steelyard.report.pages.account import commit_of
 from steelyard.report.pages.addresses import ComparisonAt, HistoryAt
-from steelyard.report.pages.cells import interval_text, verdict_of, when
+from steelyard.report.pages.cells import interval_text, marked, verdict_of, when
 from steelyard.report.pages.leaderboard import benchmark_tabs, find_benchmark
 from steelyard.report.pages.site import WORKING, Site, chosen_metric, metric_links
 from steelyard.report.text import number
@@ -141,16 +141,18 @@ def _steps(
 
 
 def _suites_verdict(site: Site, old: Opened, new: Opened, verdict: Mark | None) -> Mark | None:
-    """A suite's own gate may find a change that the metric's `verdict` does not."""
+    """A suite's own gate takes the place of the metric's `verdict`."""
     try:
         own = site.changes(old, new)
     except InputError:  # as when it gates on times, and these are from two machines
         return verdict
     if own and own.regressions:
         return Mark(f"worse: {listed(own.regressions, 2)}", "bad")
-    if own and own.improvements and not (verdict and verdict.tone == "bad"):
+    if own and own.improvements:
         return Mark(f"better: {listed(own.improvements, 2)}", "good")
-    return verdict
+    return (
+        marked("inconclusive" if own.unsettled or own.says_nothing else "same") if own else verdict
+    )
 
 
 def _is_real(step: _Step) -> bool:

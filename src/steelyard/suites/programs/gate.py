@@ -9,6 +9,7 @@ from msgspec import Struct
 from steelyard.core.errors import InputError
 from steelyard.core.results import Verdict
 from steelyard.stats.ratios import Ratio, Series, unpaired_ratios
+from steelyard.suites.programs.against import OLD
 from steelyard.suites.programs.manifest import REFERENCE
 from steelyard.suites.programs.results import BenchmarkResult, ProgramResult, Results
 
@@ -109,6 +110,8 @@ class _Comparing:
             label = f"{name}/{program}"
             now = after.programs.get(program) if after else None
             if not was.works or (now is None and not self.new.selection.has(name, program)):
+                continue
+            if program.endswith(OLD):  # the other side of an `--against` is not under test
                 continue
             if program == REFERENCE and (now is None or now.status != "failed"):
                 continue  # it is no part of what is under test, and its absence shows below
