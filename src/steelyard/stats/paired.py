@@ -103,7 +103,7 @@ def _bootstrap_t(differences: Sequence[float], mean: float) -> Interval:
     values /= np.abs(values).max() or 1
     if len(values) > _MOST_BLOCKS:
         blocks = chance.permutation(len(values)) % _MOST_BLOCKS
-        values = np.bincount(blocks, values)
+        values = np.bincount(blocks, values).astype(np.float64)
     studentised = []
     for _ in range(_RESAMPLES // _RESAMPLES_AT_ONCE):
         drawn = values[chance.integers(len(values), size=(_RESAMPLES_AT_ONCE, len(values)))]

@@ -131,6 +131,14 @@ def comparison_page(site: Site, address: ComparisonAt) -> Report:
             Part("Items that changed", _changed(site, contrast, chosen, address)),
             Part("By tag", _by_tag(site, contrast, chosen, address)),
         ]
+    else:
+        shown, pager = site.page_of(address, new.index.size, "items")
+        positions = range(new.index.size)[shown]
+        links = [
+            [Link(item.id, str(ItemPairAt(address.old, address.new, position)))]
+            for position, item in zip(positions, new.items(positions), strict=True)
+        ]
+        items = [Part("Side by side", [Table(["Item"], links), *pager])]
     sides = {"Old": old, "New": new}
     swapped = Link("Swap old and new", str(ComparisonAt(address.new, address.old)))
     return Report(
