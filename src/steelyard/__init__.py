@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from steelyard.core.program import program
     from steelyard.core.stages import EvaluationInput, ItemResult, ReductionInput, Summary, outcomes
     from steelyard.report.notebook import Evaluation
+    from steelyard.server.place import use
     from steelyard.suites.code.library import Judge
     from steelyard.suites.code.settings import Limits
     from steelyard.suites.code.verdict import Failure, Verdict
@@ -40,6 +41,7 @@ _MODULES = {
     "core.dataset": "Dataset Item",
     "core.errors": "IncompleteError InputError PlatformError SteelyardError UnsupportedError",
     "report.notebook": "Evaluation",
+    "server.place": "use",
     "core.program": "program",
     "core.stages": "EvaluationInput ItemResult ReductionInput Summary outcomes",
     "suites.code.library": "Judge",
@@ -77,6 +79,7 @@ __all__ = [
     "rank",
     "rescore",
     "resume",
+    "use",
     "write_report",
 ]
 

@@ -1,34 +1,31 @@
-"""The Python interface. Each function imports what it needs, so that commands start quickly."""
+"""The Python interface. It works on this machine, or where `use` or the saved login says."""
 
 import gc
 import os
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 from msgspec.structs import astuple, replace
 
+from steelyard import operations
 from steelyard.core import evaluation as plain
 from steelyard.core.benchmark import Benchmark
 from steelyard.core.dataset import Dataset
 from steelyard.core.errors import InputError
+from steelyard.engine import datasets, results
+from steelyard.engine.beginning import RunOptions
+from steelyard.engine.plan import StoredDataset
+from steelyard.engine.venue import Venue
 from steelyard.report.notebook import Comparison, Evaluation, Ranking, Rows, with_rows
-from steelyard.store.database import Database
-from steelyard.store.home import Home
-
-if TYPE_CHECKING:
-    from steelyard.engine.evaluating import RunOptions
-    from steelyard.report.documents import Written
+from steelyard.report.written import Form, Written
+from steelyard.server.place import open_venue
 
 Reference = plain.Evaluation | str | os.PathLike[str]
 """An evaluation, its id or the start of it, `CANDIDATE@VERSION`, or an exported file."""
 
 _LARGE_DATASET = 20_000
-
-
-def open_store() -> Database:
-    return Database(Home())
 
 
 def evaluate(
@@ -44,70 +41,83 @@ def evaluate(
     Either may be given as `FILE.py:NAME`, or as `NAME@VERSION` once it is published. A candidate's
     failure is scored. Any other raises `IncompleteError`.
     """
-    from steelyard.engine.evaluating import RunOptions
-
-    with open_store() as store:
+    with open_venue() as venue:
         options = RunOptions(version=version, repeats=repeats, workers=workers)
-        return _shown(run(store, benchmark, candidate, options))
+        return _shown(run(venue, benchmark, candidate, options))
 
 
 def run(
-    store: Database,
+    venue: Venue,
     benchmark: Benchmark | str,
     candidate: Callable[..., Any] | str,
-    options: "RunOptions",
+    options: RunOptions,
     dataset: str | None = None,
 ) -> plain.Evaluation:
     """`dataset` names a published one to use in place of the benchmark's own."""
-    from steelyard.engine import evaluating, references
-    from steelyard.engine.plan import StoredDataset
+    from steelyard.engine import references
     from steelyard.engine.publish import with_dataset
 
-    with references.References(store) as given:
+    with references.References(venue) as given:
         rule = given.benchmark(benchmark)
         program, version = given.candidate(candidate)
     if isinstance(benchmark, str) and rule.dataset.size > _LARGE_DATASET:
         gc.collect()  # the items of its file, which are in the store now
     if dataset:
-        rule = with_dataset(rule, references.published(store, "dataset", dataset, StoredDataset)[0])
+        rule = with_dataset(rule, references.published(venue, "dataset", dataset, StoredDataset)[0])
     if version and options.version not in (None, version.number):
         raise InputError(f"{version} has its number already. Leave out the version.")
-    return evaluating.evaluate(
-        store, rule, program, replace(options, named=version)
-    ).stored.evaluation
+    return venue.evaluate(rule, program, replace(options, named=version)).stored.evaluation
 
 
 def resume(evaluation: Evaluation | str, *, workers: int | None = None) -> Evaluation:
     """Finish an incomplete evaluation, with its programs as they were published."""
-    from steelyard.engine import evaluating
-
-    with open_store() as store:
-        options = evaluating.RunOptions(workers=workers)
-        return _shown(evaluating.resume(store, _text(evaluation), options).evaluation)
+    with open_venue() as venue:
+        return _shown(venue.resume(_text(evaluation), RunOptions(workers=workers)).evaluation)
 
 
 def rescore(
     evaluation: Evaluation | str, benchmark: Benchmark | str, *, workers: int | None = None
 ) -> Evaluation:
     """A new evaluation: this benchmark's scoring rule over that evaluation's answers."""
-    from steelyard.engine import rescoring
-    from steelyard.engine.evaluating import RunOptions
+    with open_venue() as venue:
+        return _shown(rescored(venue, _text(evaluation), benchmark, RunOptions(workers=workers)))
 
-    with open_store() as store:
-        options = RunOptions(workers=workers)
-        return _shown(rescoring.rescore(store, _text(evaluation), benchmark, options).evaluation)
+
+def rescored(
+    venue: Venue, evaluation: str, benchmark: Benchmark | str, options: RunOptions
+) -> plain.Evaluation:
+    from steelyard.engine.references import References
+
+    with References(venue) as given:
+        rule = given.benchmark(benchmark)
+    return venue.rescore(evaluation, rule, options).evaluation
+
+
+def evidence_from(
+    venue: Venue, wanted: operations.GetEvidence, most: int | None
+) -> list[dict[str, Any]]:
+    found: list[dict[str, Any]] = []
+    while True:
+        size = (
+            operations.MAX_EVIDENCE
+            if most is None
+            else min(most - len(found), operations.MAX_EVIDENCE)
+        )
+        page = venue.ask(replace(wanted, limit=size))
+        found += [trial for _, trial in page]
+        if len(page) < operations.MAX_EVIDENCE:
+            return found
+        wanted = replace(wanted, start=page[-1][0] + 1)
 
 
 def compare(
     old: Reference, new: Reference, *, costs: Sequence[str] = (), margin: float | None = None
 ) -> Comparison:
     """Whether `new` is really better. `costs` adds any of `wall_s`, `cost_usd` and the like."""
-    from steelyard.engine import comparing
-    from steelyard.engine.results import pair_from
-
-    with open_store() as store:
-        before, after = pair_from(store, _text(old), _text(new))
-        found = comparing.compare(store, before, after, costs, margin)
+    with open_venue() as venue:
+        found = venue.ask(
+            operations.Compare(_named(venue, old), _named(venue, new), list(costs), margin)
+        )
     return Comparison(_shown(found.old, old), _shown(found.new, new), found.items, found.metrics)
 
 
@@ -117,41 +127,42 @@ def write_report(
     items: bool = False,
     costs: Sequence[str] = (),
     margin: float | None = None,
-) -> "Written":
+) -> Written:
     """As `markdown`, `json`, `csv` or `html`. On each benchmark, the first is the baseline."""
-    from steelyard.report.documents import Form, written
-    from steelyard.report.findings import opened_all
-    from steelyard.views import view_of
-
     form = Form(format=cast(Any, format), items=items, costs=costs, margin=margin)
-    with open_store() as store:
-        return written(store, view_of, opened_all(store, list(map(_text, evaluations))), form)
+    with open_venue() as venue:
+        return venue.ask(
+            operations.WriteReport([_named(venue, each) for each in evaluations], form)
+        )
 
 
 def rank(benchmark: Benchmark | str, *, metric: str | None = None) -> Ranking:
     """Order the candidates on `NAME@VERSION`, or on a name's highest version."""
-    from steelyard.engine import ranking
+    from steelyard.engine.references import References, names_a_file
 
-    with open_store() as store:
-        found = ranking.rank(store, benchmark, metric)
+    with open_venue() as venue:
+        if isinstance(benchmark, str) and not names_a_file(benchmark):
+            found = venue.ask(operations.Rank(benchmark, None, metric))
+        else:
+            with References(venue) as given:
+                stored = given.benchmark(benchmark)
+            found = venue.ask(operations.Rank(stored.name, stored.digest, metric))
     places = [replace(place, evaluation=_shown(place.evaluation)) for place in found.places]
     return Ranking(*astuple(replace(found, places=places)))
 
 
 def load_evaluation(evaluation: Reference) -> Evaluation:
     """By its id or the start of it, as `CANDIDATE@VERSION`, or from an exported file."""
-    from steelyard.report.findings import opened_all
-
-    with open_store() as store:
-        return _shown(opened_all(store, [_text(evaluation)])[0].evaluation, evaluation)
+    with open_venue() as venue:
+        return _shown(venue.ask(operations.Open(_named(venue, evaluation)))[0], evaluation)
 
 
 def export(evaluation: Evaluation | str, path: str | os.PathLike[str]) -> Evaluation:
     """Write the one file that `compare` needs of it on another machine."""
-    from steelyard.engine import results
-
-    with open_store() as store:
-        return _shown(results.export(store, _text(evaluation), Path(path)), evaluation)
+    with open_venue() as venue:
+        exported, text = venue.ask(operations.Export(_named(venue, evaluation)))
+    results.write_export(Path(path), text)
+    return _shown(exported, evaluation)
 
 
 def load_dataset(
@@ -165,13 +176,15 @@ def load_dataset(
     text: Sequence[str] = (),
 ) -> Dataset:
     """From a JSONL, JSON, CSV or Parquet file, or the published dataset `NAME@VERSION`."""
-    from steelyard.engine import datasets
+    from steelyard.engine.references import published
     from steelyard.store.dataset_files import Columns, read_dataset
 
     path = Path(os.path.expanduser(source))
     if isinstance(source, str) and not path.is_file() and ("@" in path.name or not path.suffix):
-        with open_store() as store:
-            return datasets.published_dataset(store, source)
+        with open_venue() as venue:
+            return datasets.loaded(
+                published(venue, "dataset", source, StoredDataset)[0], venue.home
+            )
     lists = ([each] if isinstance(each, str) else each for each in (input, reference, files, text))
     return read_dataset(path, name, Columns(id, *lists))
 
@@ -180,17 +193,18 @@ def _text(reference: Reference) -> str:
     return reference.id if isinstance(reference, plain.Evaluation) else os.fspath(reference)
 
 
+def _named(venue: Venue, reference: Reference) -> results.Reference:
+    text = _text(reference)
+    return venue.exported(text) if results.names_an_export(text) else text
+
+
 def _shown(evaluation: plain.Evaluation, given: Reference = "") -> Evaluation:
-    from steelyard.engine.results import names_an_export
+    is_file = results.names_an_export(_text(given))
+    return with_rows(
+        evaluation, partial(_rows, os.path.abspath(_text(given)) if is_file else evaluation.id)
+    )
 
-    reference = os.path.abspath(_text(given)) if names_an_export(_text(given)) else evaluation.id
-    return with_rows(evaluation, partial(_rows, reference))
 
-
-def _rows(reference: str, of: str) -> Rows:
-    from steelyard.report.findings import opened_all
-    from steelyard.report.rows import item_rows, trial_rows
-
-    with open_store() as store:
-        (opened,) = opened_all(store, [reference])
-        return trial_rows(opened) if of == "trials" else list(item_rows(opened))
+def _rows(reference: str, of: Any) -> Rows:
+    with open_venue() as venue:
+        return venue.ask(operations.Open(_named(venue, reference), of))[1]

@@ -21,6 +21,8 @@ from steelyard.cli import (
     programs,
     report,
     run,
+    services,
+    teams,
     time,
 )
 from steelyard.cli.flags import normalised
@@ -48,6 +50,12 @@ app.add_typer(code.app, name="code")
 app.add_typer(programs.app, name="programs")
 app.command()(time.time)
 app.add_typer(pairs.app, name="pairs")
+for command in services.serve, services.stack, services.worker, services.certificates:
+    app.command()(command)
+app.command()(teams.login)
+app.command()(teams.logout)
+app.command()(teams.workers)
+app.add_typer(teams.token_app, name="token")
 app.command()(doctor.doctor)
 
 
@@ -85,7 +93,9 @@ def main() -> None:
     except OSError as error:
         _fail(f"Steelyard could not go on: {error}. {_KEPT}", 3)
     except Interrupted:
-        _fail(f"Interrupted. {_KEPT}", 3)
+        from steelyard.server.place import login_file
+
+        _fail(f"Interrupted. {_GOES_ON if login_file() else _KEPT}", 3)
     finally:
         gc.freeze()
 
@@ -93,6 +103,12 @@ def main() -> None:
 _KEPT = (
     "Finished trials, builds and replies are kept. To go on, repeat the command or, "
     "after `steelyard run`, use `steelyard benchmark resume ID`."
+)
+
+
+_GOES_ON = (
+    "An evaluation that the server has all it needs for goes on there. "
+    "`steelyard benchmark resume ID` follows it, and `steelyard benchmark cancel ID` stops it."
 )
 
 

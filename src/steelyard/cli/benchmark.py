@@ -1,6 +1,5 @@
 """`steelyard benchmark`: look at evaluations, and resume, rescore, export or remove them."""
 
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,43 +7,45 @@ import typer
 from typer import Argument, Option
 
 from steelyard.cli.output import EvaluationArgument, JsonFlag, ParallelOption, show
+from steelyard.cli.place import open_venue, placed
 from steelyard.cli.run import run_and_show
 from steelyard.core.wording import counted
 
 if TYPE_CHECKING:
     from steelyard.core.evaluation import Evaluation
-    from steelyard.engine.evaluating import RunOptions
-    from steelyard.store.database import Database
+    from steelyard.engine.beginning import RunOptions
+    from steelyard.engine.venue import Venue
 
 app = typer.Typer(help="Look at benchmarks and their evaluations.", no_args_is_help=True)
 
 
 @app.command("list")
+@placed
 def list_(
     name: Annotated[str | None, Argument(help="Only this benchmark.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """List the published benchmarks, with their evaluations."""
-    from steelyard.api import open_store
-    from steelyard.engine.listing import list_benchmarks
+    from steelyard.operations import ListBenchmarks
     from steelyard.report.evaluations import benchmarks_report
 
-    with open_store() as store:
-        show(benchmarks_report(list_benchmarks(store, name)), as_json=as_json)
+    with open_venue() as venue:
+        show(benchmarks_report(venue.ask(ListBenchmarks(name))), as_json=as_json)
 
 
 @app.command()
+@placed
 def status(evaluation: EvaluationArgument, as_json: JsonFlag = False) -> None:
     """Show how far an evaluation is, or its summary."""
-    from steelyard.api import open_store
-    from steelyard.engine.inspecting import status_of
+    from steelyard.operations import GetStatus
     from steelyard.report.evaluations import status_report
 
-    with open_store() as store:
-        show(status_report(status_of(store, evaluation)), as_json=as_json)
+    with open_venue() as venue:
+        show(status_report(venue.ask(GetStatus(evaluation))), as_json=as_json)
 
 
 @app.command()
+@placed
 def evidence(
     evaluation: EvaluationArgument,
     item: Annotated[list[str] | None, Option(help="Only this item.")] = None,
@@ -55,37 +56,40 @@ def evidence(
     as_json: JsonFlag = False,
 ) -> None:
     """Show each trial's input, answer, score and artifacts."""
-    from contextlib import closing
-
-    from steelyard.api import open_store
-    from steelyard.engine.inspecting import TrialFilter, evidence_of, export_artifacts
+    from steelyard.api import evidence_from
+    from steelyard.engine.inspecting import artifacts_of, export_artifacts
+    from steelyard.operations import GetEvidence
     from steelyard.report.evaluations import evidence_report
 
-    wanted = TrialFilter(*(tuple(each or ()) for each in (item, outcome, tag)))
-    with open_store() as store, closing(evidence_of(store, evaluation, wanted)) as found:
-        trials = list(islice(found, limit))
     notes = []
-    if export:
-        copied = sum(export_artifacts(trial, export) for trial in trials)
-        notes.append(f"Copied {counted(copied, 'artifact')} to {export}.")
+    with open_venue() as venue:
+        trials = evidence_from(
+            venue, GetEvidence(evaluation, item or [], outcome or [], tag or []), limit
+        )
+        if export:
+            copied = sum(export_artifacts(trial, venue.home.outputs, export) for trial in trials)
+            notes.append(f"Copied {counted(copied, 'artifact')} to {export}.")
+        else:
+            for artifacts in (each for trial in trials for each in artifacts_of(trial).values()):
+                artifacts |= {name: venue.place_of(digest) for name, digest in artifacts.items()}
     show(evidence_report(trials, notes), as_json=as_json)
 
 
 @app.command()
+@placed
 def resume(
     evaluation: EvaluationArgument, parallel: ParallelOption = None, as_json: JsonFlag = False
 ) -> None:
     """Finish an incomplete evaluation, with its programs as they were published."""
 
-    def start(store: "Database", options: "RunOptions") -> "Evaluation":
-        from steelyard.engine import evaluating
-
-        return evaluating.resume(store, evaluation, options).evaluation
+    def start(venue: "Venue", options: "RunOptions") -> "Evaluation":
+        return venue.resume(evaluation, options).evaluation
 
     run_and_show(start, as_json=as_json, workers=parallel)
 
 
 @app.command()
+@placed
 def rescore(
     evaluation: EvaluationArgument,
     benchmark: Annotated[str, Argument(help="FILE.py:BENCHMARK, or a published NAME@VERSION.")],
@@ -94,26 +98,27 @@ def rescore(
 ) -> None:
     """Score an evaluation's stored answers by another rule, as a new evaluation."""
 
-    def start(store: "Database", options: "RunOptions") -> "Evaluation":
-        from steelyard.engine import rescoring
+    def start(venue: "Venue", options: "RunOptions") -> "Evaluation":
+        from steelyard import api
 
-        return rescoring.rescore(store, evaluation, benchmark, options).evaluation
+        return api.rescored(venue, evaluation, benchmark, options)
 
     run_and_show(start, as_json=as_json, workers=parallel)
 
 
 @app.command()
+@placed
 def cancel(evaluation: EvaluationArgument, as_json: JsonFlag = False) -> None:
     """Stop an evaluation. Its finished trials are kept, and it can be resumed."""
-    from steelyard.api import open_store
-    from steelyard.engine import removing
+    from steelyard.operations import Cancel
+    from steelyard.report.evaluations import status_report
 
-    with open_store() as store:
-        removing.cancel(store, evaluation)
-    status(evaluation, as_json)
+    with open_venue() as venue:
+        show(status_report(venue.ask(Cancel(evaluation))), as_json=as_json)
 
 
 @app.command()
+@placed
 def export(
     evaluation: EvaluationArgument,
     output: Annotated[Path, Option(help="The file to write. It is gzipped if it ends in .gz.")],
@@ -132,17 +137,17 @@ def export(
 
 
 @app.command()
+@placed
 def delete(
     evaluations: Annotated[list[str], Argument(metavar="ID...", help="Evaluations' ids.")],
     as_json: JsonFlag = False,
 ) -> None:
     """Delete evaluations, and free the artifacts that only they use."""
-    from steelyard.api import open_store
-    from steelyard.engine import removing
+    from steelyard.operations import Delete
     from steelyard.report.model import Report
 
-    with open_store() as store:
-        deleted, freed = removing.delete(store, evaluations)
+    with open_venue() as venue:
+        deleted, freed = venue.ask(Delete(evaluations))
     note = (
         f"Deleted {counted(len(deleted), 'evaluation')}, and {counted(freed, 'byte')} of artifacts."
     )

@@ -26,12 +26,14 @@ from steelyard.cli.model_options import (
     EstimateFlag,
 )
 from steelyard.cli.output import JsonFlag, progress_bar, show
+from steelyard.cli.place import open_venue, placed
 from steelyard.core.errors import InputError
 
 app = typer.Typer(help="Score programs that a model wrote.", no_args_is_help=True)
 
 
 @app.command()
+@placed
 @with_options(tasks=dataset_options, judging=judging_options, **ASKING)
 def evaluate(
     *,
@@ -70,8 +72,11 @@ def evaluate(
         ks=_ks(k) if k else DEFAULT_KS,
         output_file=output_file and Path(os.path.expanduser(output_file)),
     )
-    with progress_bar("Judging" if samples else "Generating and judging") as show_progress:
-        result = evaluate_samples(request, Home(), show_progress)
+    with (
+        progress_bar("Judging" if samples else "Generating and judging") as show_progress,
+        open_venue() as venue,
+    ):
+        result = evaluate_samples(request, venue, show_progress)
     return show(code_report(result), as_json=as_json)
 
 

@@ -17,6 +17,7 @@ from steelyard.cli.code_options import (
 from steelyard.cli.groups import with_options
 from steelyard.cli.model_options import EstimateFlag
 from steelyard.cli.output import JsonFlag, MeterOption, progress_bar, show
+from steelyard.cli.place import stay_here
 from steelyard.core.errors import InputError
 
 
@@ -63,6 +64,7 @@ def curate(
 
     A --model writes the input generators.
     """
+    stay_here()
     start_workers(judging, "steelyard.suites.code.curation.benchmark")
     from steelyard.process.meter import find_meter
     from steelyard.store.home import Home

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable
 from enum import StrEnum
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,6 +10,7 @@ from typer import Option
 
 from steelyard.cli.model_options import generation_options, model_options, order_options
 from steelyard.cli.output import ParallelOption, show
+from steelyard.cli.place import fork_workers
 from steelyard.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -107,11 +107,7 @@ def show_estimate(tasks: "TaskSet", request: "Path | GenerationRequest", as_json
 
 
 def start_workers(judging: Any, evaluator: str = "steelyard.suites.code.benchmark") -> None:
-    """With the evaluator's module imported, and before the database is."""
-    from steelyard.engine.pool import fork_spares
     from steelyard.process.sandbox import kernel_features
 
-    for module in "steelyard.engine.reducing", evaluator:
-        import_module(module)
     kernel_features()  # loads the sandbox's bindings once, for all of them
-    fork_spares(judging.keywords["parallel"])
+    fork_workers(judging.keywords["parallel"], evaluator)

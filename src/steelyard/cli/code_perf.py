@@ -20,11 +20,13 @@ from steelyard.cli.code_options import (
 from steelyard.cli.groups import with_options
 from steelyard.cli.model_options import EstimateFlag
 from steelyard.cli.output import JsonFlag, MeterOption, progress_bar, show
+from steelyard.cli.place import open_venue, placed
 from steelyard.core.errors import InputError
 
 _USUAL_SAMPLES, _USUAL_TEMPERATURE = 100, 1.0
 
 
+@placed
 @with_options(judging=judging_options, **ASKING)
 def perf(
     *,
@@ -92,6 +94,6 @@ def perf(
         meter=meter,
         output_file=output_file and Path(os.path.expanduser(output_file)),
     )
-    with progress_bar("Judging, then counting") as show_progress:
-        result = evaluate_efficiency(request, Home(), show_progress)
+    with progress_bar("Judging, then counting") as show_progress, open_venue() as venue:
+        result = evaluate_efficiency(request, venue, show_progress)
     return show(perf_report(result, every_sample=verbose), as_json=as_json)

@@ -7,6 +7,7 @@ import typer
 from typer import Argument, Option
 
 from steelyard.cli.output import JsonFlag, show
+from steelyard.cli.place import placed
 from steelyard.core.wording import listed, printable
 
 EVALUATION = "An evaluation's id or the start of it, CANDIDATE@VERSION, or an exported file."
@@ -22,6 +23,7 @@ MarginOption = Annotated[
 ]
 
 
+@placed
 def compare(
     old: Annotated[str, Argument(help=EVALUATION)],
     new: Annotated[str, Argument(help=EVALUATION)],
@@ -52,6 +54,7 @@ def fail_for(regressions: list[str]) -> None:
         raise typer.Exit(1)
 
 
+@placed
 def rank(
     benchmark: Annotated[str, Argument(help="NAME@VERSION, or NAME for its highest version.")],
     metric: Annotated[str | None, Option(help="By default, the first that it declares.")] = None,

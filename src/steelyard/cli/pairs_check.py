@@ -9,9 +9,11 @@ from steelyard.cli.code_options import SandboxChoice
 from steelyard.cli.groups import with_options
 from steelyard.cli.output import JsonFlag, ParallelOption, progress_bar, show
 from steelyard.cli.pairs_options import ToolchainsOption, corpus_options
+from steelyard.cli.place import open_venue, placed
 from steelyard.core.errors import InputError
 
 
+@placed
 @with_options(opening=corpus_options)
 def check(
     *,
@@ -30,7 +32,6 @@ def check(
     """Run both sides of each pair on the same inputs. Exit 1 if any pair is different."""
     from msgspec.structs import replace
 
-    from steelyard.store.home import Home
     from steelyard.suites.pairs.equivalence import CheckOptions, check_pairs
     from steelyard.suites.pairs.equivalence.report import check_report
     from steelyard.suites.pairs.equivalence.verdicts import Rule
@@ -39,7 +40,7 @@ def check(
     chosen = [p for p in corpus.pairs if filter.lower() in f"{p.category}/{p.name}".lower()]
     if not chosen:
         raise InputError(f"No pair of {corpus.name} has {filter!r} in its name. Change --filter.")
-    with progress_bar("Checking") as show_progress:
+    with progress_bar("Checking") as show_progress, open_venue() as venue:
         options = CheckOptions(
             rule=rule,
             toolchains=toolchains or (),
@@ -47,7 +48,7 @@ def check(
             workers=parallel,
             show_progress=show_progress,
         )
-        checked = check_pairs(Home(), replace(corpus, pairs=chosen), options)
+        checked = check_pairs(venue, replace(corpus, pairs=chosen), options)
     show(check_report(corpus, checked), as_json=as_json)
     if "different" in checked.verdicts.values():
         raise Exit(1)

@@ -10,8 +10,10 @@ from steelyard.cli.model_options import EstimateFlag
 from steelyard.cli.output import JsonFlag, progress_bar, show
 from steelyard.cli.pairs_models import panel_options
 from steelyard.cli.pairs_options import corpus_options
+from steelyard.cli.place import open_venue, placed
 
 
+@placed
 @with_options(corpus=corpus_options, panel=panel_options)
 def questions(
     *,
@@ -22,7 +24,7 @@ def questions(
     as_json: JsonFlag = False,
 ) -> None:
     """Ask models the same questions about each side of every pair, and grade their answers."""
-    from steelyard.engine.evaluating import RunOptions
+    from steelyard.engine.beginning import RunOptions
     from steelyard.store.home import Home
     from steelyard.suites.pairs import asking
     from steelyard.suites.pairs.questions.report import questions_report
@@ -34,6 +36,6 @@ def questions(
     with progress_bar("Asking") as show_progress:
         # Marking is far quicker than any model, so more workers would only take time to start.
         options = RunOptions(workers=1, show_progress=show_progress)
-        with studied(corpus(), panel(), Home(), options) as study:
+        with open_venue() as venue, studied(corpus(), panel(), venue, options) as study:
             report = questions_report(study, every_answer=verbose)
     return show(report, as_json=as_json)

@@ -5,7 +5,6 @@ import os
 import sys
 from collections.abc import Callable
 from enum import StrEnum
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -15,6 +14,7 @@ from steelyard.cli.code_options import SandboxChoice
 from steelyard.cli.groups import with_options
 from steelyard.cli.output import JsonFlag, ParallelOption, progress_bar, show
 from steelyard.cli.pairs_options import ToolchainsOption, corpus_options
+from steelyard.cli.place import fork_workers, open_venue, placed
 from steelyard.core.errors import InputError
 from steelyard.core.wording import printable
 
@@ -37,6 +37,7 @@ class Averaging(StrEnum):
 _BY_SUFFIX = {".md": Format.MARKDOWN, ".html": Format.HTML, ".htm": Format.HTML}
 
 
+@placed
 @with_options(opening=corpus_options)
 def run(
     *,
@@ -70,9 +71,8 @@ def run(
     as_json: JsonFlag = False,
 ) -> None:
     """Measure paired programs: eight heuristics, and measures that treat both sides alike."""
-    _start_workers(parallel)
+    fork_workers(parallel, "steelyard.suites.pairs.static.benchmark")
     from steelyard.store.files import writable, writing
-    from steelyard.store.home import Home
     from steelyard.suites.pairs.static.report import static_report
     from steelyard.suites.pairs.static.results import read_results
     from steelyard.suites.pairs.static.running import StaticRequest, run_static
@@ -96,8 +96,8 @@ def run(
         threshold=threshold,
         workers=parallel,
     )
-    with progress_bar("Measuring") as show_progress:
-        ran = run_static(request, Home(), show_progress)
+    with progress_bar("Measuring") as show_progress, open_venue() as venue:
+        ran = run_static(request, venue, show_progress)
     failed = bool(ran.findings and not ran.findings.passed)
     report = static_report(ran, statistical=statistical, in_full=False)
     if output:
@@ -117,15 +117,6 @@ def run(
         raise Exit(1)
     if not all(program.scores for program in ran.results.programs):
         raise Exit(InputError.exit_status)
-
-
-def _start_workers(count: int | None) -> None:
-    """With the evaluator's module imported, and before the database is."""
-    from steelyard.engine.pool import fork_spares
-
-    for module in "steelyard.engine.reducing", "steelyard.suites.pairs.static.benchmark":
-        import_module(module)
-    fork_spares(count)
 
 
 def _rendered(ran: "Ran", format: Format, statistical: bool) -> str:

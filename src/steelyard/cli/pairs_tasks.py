@@ -14,6 +14,7 @@ from steelyard.cli.model_options import EstimateFlag
 from steelyard.cli.output import JsonFlag, ParallelOption, progress_bar, show
 from steelyard.cli.pairs_models import panel_options
 from steelyard.cli.pairs_options import LanguagesOption, ProfileOption, ToolchainsOption
+from steelyard.cli.place import open_venue, placed
 from steelyard.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -83,6 +84,7 @@ def _members(given: list[str] | None) -> list[str]:
     return [member.strip() for each in given or () for member in each.split(",")]
 
 
+@placed
 @with_options(chosen=study_options, models=panel_options)
 def tasks(
     *,
@@ -107,7 +109,7 @@ def tasks(
     from steelyard.store.home import Home
     from steelyard.store.toolchain_files import read_toolchains
     from steelyard.suites.pairs import asking
-    from steelyard.suites.pairs.tasks.benchmark import Tools
+    from steelyard.suites.pairs.equipment import Tools
     from steelyard.suites.pairs.tasks.report import study_warnings, tasks_report
     from steelyard.suites.pairs.tasks.study import conducted
 
@@ -122,7 +124,8 @@ def tasks(
     tools = Tools(study.languages, known.by_name, sandbox.value)
     with (
         progress_bar("Asking and testing") as show_progress,
-        conducted(study, panel, tools, home, parallel, show_progress) as results,
+        open_venue() as venue,
+        conducted(study, panel, tools, venue, parallel, show_progress) as results,
     ):
         report = tasks_report(study, results, every_task=verbose)
         if output:

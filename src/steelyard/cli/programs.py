@@ -12,6 +12,7 @@ from typer import Argument, Option
 from steelyard.cli.flags import words_in
 from steelyard.cli.groups import with_options
 from steelyard.cli.output import JsonFlag, MeterOption, progress_bar, show
+from steelyard.cli.place import open_venue, placed
 from steelyard.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -116,6 +117,7 @@ def check(
 
 
 @app.command()
+@placed
 @with_options(choice=choice_options, gating=gate_options)
 def run(
     *,
@@ -151,7 +153,6 @@ def run(
     """Build, verify and time programs, in interleaved rounds."""
     from steelyard.process.rounds import Schedule
     from steelyard.store.files import writable
-    from steelyard.store.home import Home
     from steelyard.suites.programs.report import run_report
     from steelyard.suites.programs.results import read_results, write_results
     from steelyard.suites.programs.running import RunRequest, run_programs
@@ -174,8 +175,8 @@ def run(
         gate=gate,
         baseline=read_results(compare) if compare else None,
     )
-    with progress_bar("Timing") as show_progress:
-        ran = run_programs(request, Home(), show_progress)
+    with progress_bar("Timing") as show_progress, open_venue() as venue:
+        ran = run_programs(request, venue, show_progress)
     regressed = bool(ran.findings and ran.findings.regressions)
     undecided = bool(ran.findings and ran.findings.says_nothing)
     # A failed gate must not become the baseline that the next run passes.

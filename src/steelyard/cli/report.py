@@ -10,6 +10,7 @@ from typer import Argument, Exit, Option
 
 from steelyard.cli.compare import EVALUATION, CostOption, MarginOption, costs_in, fail_for
 from steelyard.cli.output import Interrupted, JsonFlag
+from steelyard.cli.place import placed
 from steelyard.core.errors import InputError
 from steelyard.core.wording import listed, printable
 
@@ -24,6 +25,7 @@ class Format(StrEnum):
 _BY_SUFFIX = {".json": Format.JSON, ".csv": Format.CSV, ".html": Format.HTML, ".htm": Format.HTML}
 
 
+@placed
 def report(
     evaluations: Annotated[list[str], Argument(metavar="ID...", help=EVALUATION)],
     format: Annotated[
@@ -85,13 +87,14 @@ def view(
     """Browse this machine's results, live. It listens on loopback only."""
     import webbrowser
 
-    from steelyard.api import open_store
     from steelyard.server import local
+    from steelyard.store.database import Database
+    from steelyard.store.home import Home
 
     def announce(url: str) -> None:
         print(f"Serving {url} until you press Ctrl+C.", flush=True)
         if open_browser:
             webbrowser.open(url)
 
-    with suppress(Interrupted), open_store() as store:
+    with suppress(Interrupted), Database(Home()) as store:
         local.view(store, port, announce)

@@ -6,13 +6,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from steelyard.cli.output import JsonFlag, ParallelOption, announce, progress_bar, show
+from steelyard.cli.place import fork_workers, open_venue, placed
+from steelyard.core.errors import InputError
 
 if TYPE_CHECKING:
     from steelyard.core.evaluation import Evaluation
-    from steelyard.engine.evaluating import RunOptions
-    from steelyard.store.database import Database
+    from steelyard.engine.beginning import RunOptions
+    from steelyard.engine.venue import Venue
 
 
+@placed
 def run(
     benchmark: Annotated[str, Argument(help="FILE.py:BENCHMARK, or a published NAME@VERSION.")],
     candidate: Annotated[str, Option(help="FILE.py:FUNCTION, or a published NAME@VERSION.")],
@@ -24,34 +27,36 @@ def run(
         str | None, Option(help="A published dataset, in place of the benchmark's own.")
     ] = None,
     parallel: ParallelOption = None,
+    detach: Annotated[bool, Option("--detach", help="Leave it running on the server.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Publish a benchmark and a candidate, evaluate, and print the summary."""
+    from steelyard.server.place import login_file
 
-    def start(store: "Database", options: "RunOptions") -> "Evaluation":
+    if detach and not login_file():
+        raise InputError("--detach needs a server. Run `steelyard login URL`, or give --config.")
+
+    def start(venue: "Venue", options: "RunOptions") -> "Evaluation":
         from steelyard import api
 
-        return api.run(store, benchmark, candidate, options, dataset)
+        return api.run(venue, benchmark, candidate, options, dataset)
 
-    run_and_show(start, as_json=as_json, workers=parallel, version=version, repeats=repeats)
+    run_and_show(
+        start, as_json=as_json, workers=parallel, version=version, repeats=repeats, detach=detach
+    )
 
 
 def run_and_show(
-    start: Callable[["Database", "RunOptions"], "Evaluation"], *, as_json: bool, **options: Any
+    start: Callable[["Venue", "RunOptions"], "Evaluation"], *, as_json: bool, **options: Any
 ) -> None:
-    """Workers are forked with their own modules imported, and before the database is."""
-    import steelyard.engine.reducing  # noqa: F401
-    from steelyard.engine.pool import fork_spares
-
-    fork_spares(options["workers"])
-    from steelyard.api import open_store
-    from steelyard.engine.evaluating import RunOptions
-    from steelyard.engine.inspecting import status_of
+    fork_workers(options["workers"])
+    from steelyard.engine.beginning import RunOptions
+    from steelyard.operations import GetStatus
     from steelyard.report.evaluations import run_report
 
-    with open_store() as store:
+    with open_venue() as venue:
         with progress_bar("Evaluating") as progress:
             evaluation = start(
-                store, RunOptions(announce=announce, show_progress=progress, **options)
+                venue, RunOptions(announce=announce, show_progress=progress, **options)
             )
-        show(run_report(status_of(store, evaluation.id)), as_json=as_json)
+        show(run_report(venue.ask(GetStatus(evaluation.id))), as_json=as_json)

@@ -2,6 +2,9 @@
 
 import hashlib
 import json
+import re
+
+DIGEST = re.compile("[0-9a-f]{64}")
 
 
 def digest_bytes(content: bytes) -> str:

@@ -23,6 +23,10 @@ class PlatformError(SteelyardError):
     """A fault of ours or of the machine. It is never a score."""
 
 
+class Outage(PlatformError):
+    """A server or a database is away. The same work may succeed once it is back."""
+
+
 class IncompleteError(SteelyardError):
     """An evaluation stopped without a summary. Its finished trials are kept."""
 

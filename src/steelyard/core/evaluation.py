@@ -24,7 +24,7 @@ class Runtime(Struct, frozen=True, kw_only=True):
     trials_per_s: float
     """Of the whole run: all workers, with their set-up and the evaluator."""
     peak_memory_bytes: int | None
-    usage: dict[str, float] = {}
+    usage: dict[str, int | float] = {}
     """A model's `input_tokens`, `output_tokens` and `cost_usd`, over all trials."""
 
 
@@ -43,6 +43,8 @@ class Evaluation(Struct, frozen=True, kw_only=True):
     """None if the answers were recorded elsewhere."""
     error: str | None = None
     provenance: Mapping[str, Any] = {}
+    waiting: str | None = None
+    """What a running one cannot go on without, such as a worker in some pool."""
 
     def __repr__(self) -> str:
         result = self.summary.metrics if self.summary else self.state
@@ -61,6 +63,8 @@ class Answer(Struct, frozen=True, array_like=True):
     input_tokens: int | None = None
     output_tokens: int | None = None
     cost_usd: float | None = None
+    worker: str | None = None
+    """The name of a cluster's."""
 
 
 class Score(Struct, frozen=True, array_like=True):
@@ -72,3 +76,4 @@ class Score(Struct, frozen=True, array_like=True):
     artifacts: str | None = None
     wall_s: float | None = None
     """None if the score was reused."""
+    worker: str | None = None

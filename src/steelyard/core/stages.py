@@ -72,7 +72,7 @@ class ReductionInput(Struct, frozen=True, kw_only=True):
 
 
 class Summary(Struct, frozen=True, kw_only=True):
-    metrics: Mapping[str, float]
+    metrics: Mapping[str, int | float]
     annotations: Mapping[str, Any] = field(default_factory=dict)
     evidence: Any = field(default_factory=dict)
 

@@ -14,6 +14,7 @@ from steelyard.core.wording import shortened
 from steelyard.engine.annotations import Signature, problems
 from steelyard.engine.calling import Stage, users_traceback
 from steelyard.engine.plan import StoredProgram
+from steelyard.engine.wire import WORKER_NAME
 from steelyard.process.memory import PeakMeter
 
 _MAX_MESSAGE_CHARACTERS = 1000
@@ -31,6 +32,9 @@ class Candidate:
         self._signature = Signature(self._stage.title, self._stage.function)
         self._memory = PeakMeter()
         self._started_in = started_in
+        self._worker = os.environ.get(WORKER_NAME)
+        origins = (file.origin for file in program.files.values() if not file.is_captured)
+        self._is_at_home = os.path.isdir(started_in) and all(map(os.path.exists, origins))
 
     def answer(self, item_input: Any) -> Answer:
         request = self._signature.request(item_input)
@@ -44,6 +48,8 @@ class Candidate:
             error = raised
         wall_s, cpu_s = time.perf_counter() - wall_s, time.process_time() - cpu_s
         peak_bytes = self._memory.peak_bytes(wall_s)
+        if self._worker and error is not None:
+            self._refuse_if_lacking(error)
         failure = (
             _exception(error, self._started_in)
             if error is not None
@@ -56,7 +62,19 @@ class Candidate:
             except Exception as invalid:
                 message = f"returned an invalid {type(output).__name__}: {problems(invalid)}"
                 failure = failed("invalid_output", message)
-        return Answer(value, failure, self._stage.folder.collect(), wall_s, cpu_s, peak_bytes)
+        artifacts = self._stage.folder.collect()
+        return Answer(value, failure, artifacts, wall_s, cpu_s, peak_bytes, worker=self._worker)
+
+    def _refuse_if_lacking(self, error: BaseException) -> None:
+        """What the user's machine has and a worker lacks is no fault of the candidate's."""
+        where = f"{self._stage.title} cannot run on the worker {self._worker}"
+        if isinstance(error, ModuleNotFoundError):
+            raise InputError(f"{where}: {error}. Install it there, and resume the evaluation.")
+        if isinstance(error, FileNotFoundError) and not self._is_at_home:
+            raise InputError(
+                f"{where}: {error}. Only its source and the dataset's files travel, so put that "
+                "file on the workers or into the dataset."
+            )
 
     def _overrun(self, wall_s: float, peak_bytes: int | None) -> str | None:
         """The pool looks only now and then, so a brief overrun is caught here."""

@@ -12,11 +12,16 @@ from functools import cache
 from numbers import Integral, Real
 from typing import Any
 
+from msgspec.structs import replace
+
 from steelyard.core.errors import InputError, PlatformError, SteelyardError
+from steelyard.core.jsonvalues import from_json, to_json
 from steelyard.core.program import declaration_of
 from steelyard.engine.folders import WorkFolder
 from steelyard.engine.loading import Namespace, StoredSources
-from steelyard.engine.plan import StoredProgram
+from steelyard.engine.plan import Plan, StoredProgram
+from steelyard.engine.wire import WORKER_NAME
+from steelyard.store import trees
 from steelyard.store.home import Home
 
 _ENGINE_FOLDER = os.path.dirname(__file__)
@@ -26,6 +31,14 @@ _MAX_TRACEBACK_CHARACTERS = 8000
 @cache
 def worker_home() -> Home:
     return Home()
+
+
+def plan_here(settings: bytes) -> Plan:
+    """With the folders that it brings along in place."""
+    plan = Plan.from_text(settings)
+    if WORKER_NAME not in os.environ:
+        return plan
+    return replace(plan, settings=from_json(trees.arrived(to_json(plan.settings), worker_home())))
 
 
 @cache

@@ -4,10 +4,10 @@ import select
 import signal
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
-from math import ceil
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from math import ceil, inf
+from typing import Generic, Protocol, TypeVar
 
 from msgspec import msgpack
 
@@ -24,13 +24,19 @@ _SENT_BY_OTHERS = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP)
 
 
 class Unit(Protocol):
+    __slots__ = ()
+
     def encode(self) -> bytes: ...
 
     def noted(self, content: bytes) -> None:
         """Take a note from the worker. It comes before the unit's end."""
 
-    def needs(self) -> Needs | None:
-        """The limits of what the worker does until its next note or result."""
+    def limits(self) -> Sequence[Needs | None]:
+        """Of what the worker does until each note that is still to come, and then its result."""
+
+    def job(self, usual: Job, *, apart: bool = False) -> Job:
+        """On a cluster, a unit may go through several. With `apart`, each runs one program."""
+        return usual
 
 
 U = TypeVar("U", bound=Unit)
@@ -45,7 +51,7 @@ class _Assignment(Generic[U]):
         self.size = len(units)
 
     def overrun(self) -> tuple[Kind, str] | None:
-        needs = self.units[0].needs() if self.ready and self.units else None
+        needs = self.units[0].limits()[0] if self.ready and self.units else None
         if needs and needs.timeout_s and time.monotonic() > self.heard_at + needs.timeout_s:
             return Kind.LATE, needs.too_slow
         if needs and needs.memory_mb and resident_bytes(self.worker.pid) > needs.memory_mb << 20:
@@ -59,8 +65,19 @@ class Dispatch(Generic[U]):
     None among the units means that the next one is not there yet.
     """
 
-    def __init__(self, pool: Pool, job: Job, units: Iterable[U | None]) -> None:
+    def __init__(
+        self,
+        pool: Pool,
+        job: Job,
+        units: Iterable[U | None],
+        *,
+        until: float = inf,
+        errand: Callable[[int, bytes], None] = lambda kind, content: None,
+    ) -> None:
+        """No batch but the first starts after `until`. `errand` takes `WANT` and `MADE`."""
         self._pool, self._job, self._source = pool, job, iter(units)
+        self._until, self._errand = until, errand
+        self._has_begun = False
         self._more_to_come = True
         self._queue: deque[U] = deque()
         self._assignments: dict[int, _Assignment[U]] = {}
@@ -88,6 +105,9 @@ class Dispatch(Generic[U]):
 
     def _assign(self) -> bool:
         """Give work to every worker that can be had. False once there is none left anywhere."""
+        if self._has_begun and time.monotonic() > self._until:
+            return bool(self._assignments)
+        self._has_begun = True
         while self._fill(1) and (worker := self._pool.borrow(wait=not self._assignments)):
             size = min(self._batch_size, ceil(len(self._queue) / self._pool.size))
             units = deque(self._queue.popleft() for _ in range(size))
@@ -138,6 +158,12 @@ class Dispatch(Generic[U]):
                 assignment.ready = True
             elif kind == Kind.END:
                 self._finish(assignment)
+            elif kind == Kind.MADE:
+                self._errand(kind, content)
+            elif kind == Kind.WANT:
+                self._errand(kind, content)
+                assignment.worker.go_on()
+                assignment.heard_at = time.monotonic()
             else:
                 self._pool.discard(self._release(assignment), _DYING_GRACE_S)
                 return msgpack.decode(content, type=Fault)
@@ -176,10 +202,26 @@ class Dispatch(Generic[U]):
         return assignment.worker
 
 
-class _Request(NamedTuple):
-    number: int
-    content: bytes
-    limits: Needs | None
+class Dispatching(Protocol[U]):
+    def retry(self, unit: U) -> None: ...
+
+    def events(self) -> Generator[list[Event[U]], None, None]: ...
+
+
+class Executor(Protocol):
+    """Where units run: in this machine's own processes, or on a cluster."""
+
+    def dispatch(self, job: Job, units: Iterable[U | None]) -> Dispatching[U]: ...
+
+
+class LocalExecutor(Pool):
+    def dispatch(self, job: Job, units: Iterable[U | None]) -> Dispatch[U]:
+        return Dispatch(self, job, units)
+
+
+class _Request(Unit):
+    def __init__(self, number: int, content: bytes, needs: Needs | None) -> None:
+        self.number, self.content, self.needs = number, content, needs
 
     def encode(self) -> bytes:
         return self.content
@@ -187,12 +229,12 @@ class _Request(NamedTuple):
     def noted(self, content: bytes) -> None:
         raise AssertionError("this handler sends no notes")
 
-    def needs(self) -> Needs | None:
-        return self.limits
+    def limits(self) -> Sequence[Needs | None]:
+        return [self.needs]
 
 
 def results_of(
-    pool: Pool,
+    executor: Executor,
     job: Job,
     contents: Iterable[bytes],
     title: str,
@@ -202,7 +244,7 @@ def results_of(
     """The results of units that must all succeed, in their order. `title` names what runs."""
     results: dict[int, bytes] = {}
     units = (_Request(number, content, needs) for number, content in enumerate(contents))
-    with closing(Dispatch(pool, job, units).events()) as batches:
+    with closing(executor.dispatch(job, units).events()) as batches:
         for events in batches:
             meanwhile()
             for unit, kind, content in events:

@@ -1,79 +1,46 @@
 """An evaluation from start to summary: check, publish, run the trials, reduce."""
 
-import os
-import uuid
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
-from itertools import islice
+import time
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
 from typing import Any, NamedTuple
 
-from msgspec import Struct, msgpack
+from msgspec import msgpack
 from msgspec.structs import replace
-from sqlalchemy import Connection
 
 from steelyard.core.digests import digest_json
-from steelyard.core.errors import IncompleteError, InputError, PlatformError, SteelyardError
-from steelyard.core.evaluation import Answer, Evaluation
-from steelyard.core.versions import Kind, Version
+from steelyard.core.errors import IncompleteError, InputError, Outage, PlatformError, SteelyardError
+from steelyard.core.jsonvalues import to_json
 from steelyard.core.wording import counted
 from steelyard.engine.annotations import InputCheck, Misfit
+from steelyard.engine.beginning import (
+    Opening,
+    Recorded,
+    RunOptions,
+    new_id,
+    plan_for,
+    provenance_for,
+    publish,
+)
 from steelyard.engine.dispatch import results_of
 from steelyard.engine.items import item_lines
 from steelyard.engine.machine_lock import machine_to
-from steelyard.engine.numbering import Part, numbered
 from steelyard.engine.plan import Plan, StoredBenchmark, StoredProgram
-from steelyard.engine.pool import Pool
-from steelyard.engine.provenance import provenance
 from steelyard.engine.reducing import Reduced, Reducer, Scores
 from steelyard.engine.reuse import purity_of
 from steelyard.engine.runtime import runtime_of
 from steelyard.engine.trial_run import Arriving, Cancelled, TrialRun
-from steelyard.engine.wire import IN_WORKER, Job
-from steelyard.store import evaluations, trials, versions
+from steelyard.engine.wire import Job
+from steelyard.engine.workers import ClusterStore, Crew, Workers, workers_for
+from steelyard.store import evaluations, trials
 from steelyard.store.database import Database
 from steelyard.store.evaluations import Stored
 from steelyard.store.locks import locked
 
-MAX_TRIALS = 100_000_000
-
-_ANSWERS_AT_ONCE = 256
 _ITEMS_CHECKED_AT_ONCE = 1000
+_WATCH_INTERVAL_S = 0.2
 _INDEXED_AHEAD = 50_000
 """Trials, from which the viewer's first page would otherwise be kept waiting."""
-
-
-class Recorded(NamedTuple):
-    """A candidate whose answers exist already, as in a file of samples or another evaluation."""
-
-    name: str
-    digest: str
-    repeats: int | list[int]
-    """How many trials every item has, or each."""
-    answers: Callable[[], Iterable[tuple[int, Answer]]]
-    """With the number of each one's trial."""
-    program: StoredProgram | None = None
-    """Gives the answers that are missing."""
-    origin: Stored | None = None
-    """The evaluation that they come from."""
-    arriving: Arriving | None = None
-    """Gives the answers that are still on their way, as a model's are."""
-
-
-class RunOptions(Struct, frozen=True, kw_only=True):
-    workers: int | None = None
-    repeats: int = 1
-    version: int | None = None
-    named: Version | None = None
-    """The published version that the candidate was asked for by."""
-    refresh: bool = False
-    settings: Mapping[str, Any] = {}
-    provenance: Mapping[str, Any] = {}
-    """Facts that only the caller knows, to record with the rest."""
-    suspected_slow: Sequence[int] = ()
-    """Positions of items to start early while the store has not timed them."""
-    announce: Callable[[Evaluation], None] = lambda evaluation: None
-    """Called before its trials start."""
-    show_progress: Callable[[int, int], None] = lambda finished, total: None
 
 
 class Finished(NamedTuple):
@@ -89,26 +56,48 @@ def evaluate(
     options: RunOptions,
 ) -> Finished:
     """Raises `IncompleteError` if it stops without a summary. Its finished trials are kept."""
-    plan = _plan(benchmark, candidate, options)
-    content_key = plan.scope and digest_json(
-        benchmark.name, benchmark.digest, candidate.name, candidate.digest, plan.scope
-    )
+    plan = plan_for(benchmark, candidate, options)
+    if not isinstance(database, ClusterStore) and (purity := purity_of(plan)):
+        plan = replace(plan, scope=purity.scope)
+    key = content_key(plan, candidate)
     arriving = candidate.arriving if isinstance(candidate, Recorded) else None
-    with _pool(plan, options) as pool:
-        if content_key and (finished := _take_up(database, pool, content_key, options, arriving)):
-            return finished
-        if plan.candidate:
-            _check_inputs(database, pool, plan)
-        evaluation_id = str(uuid.uuid4())
-        with locked(database.home.locks / evaluation_id):
-            facts = _provenance(plan, options)
-            with database.writing() as connection:
-                evaluation = _published(connection, plan, candidate, options)
-                evaluation = replace(evaluation, id=evaluation_id, provenance=facts)
-                stored = evaluations.add(connection, evaluation, plan.to_text(), content_key)
-                if isinstance(candidate, Recorded):
-                    _add_answers(connection, stored.key, candidate)
-            return _finish(database, pool, stored, options, arriving)
+    with workers_for(database, plan, options.workers) as workers:
+        if same := to_take_up(database, key, plan):
+            if same.evaluation.state == "complete":
+                return Finished(same, 0)
+            with locked(database.home.locks / same.evaluation.id, wait=False) as abandoned:
+                if abandoned:
+                    return finish(database, workers, same, options, arriving)
+        if isinstance(workers, Crew):
+            workers.check()
+        else:
+            _check_inputs(database, workers, plan)
+        opening = Opening(new_id(), provenance_for(plan, options), key)
+        with locked(database.home.locks / opening.id):
+            stored = publish(database, plan, candidate, options, opening)
+            return finish(database, workers, stored, options, arriving)
+
+
+def content_key(plan: Plan, candidate: StoredProgram | Recorded) -> str | None:
+    """The same for evaluations that must come to the same results, on the same workers."""
+    if not (plan.scope or purity_of(plan)):
+        return None
+    benchmark, scope = plan.benchmark, plan.scope or to_json({**plan.settings, "hidden": None})
+    return digest_json(benchmark.name, benchmark.digest, candidate.name, candidate.digest, scope)
+
+
+def to_take_up(database: Database, key: str | None, plan: Plan) -> Stored | None:
+    """The last evaluation of the same content, if it serves as it is or can be completed."""
+    if key is None:
+        return None
+    with database.reading() as connection:
+        same = evaluations.newest(connection, 1, content_key=key)
+    for stored in same:
+        if stored.evaluation.state == "complete":
+            # Without a scope it ran on a cluster, whose workers may have changed since.
+            return stored if plan.scope and not plan.refresh else None
+        return None if plan.refresh and not Plan.from_text(stored.plan).refresh else stored
+    return None
 
 
 def resume(database: Database, reference: str, options: RunOptions) -> Stored:
@@ -118,19 +107,25 @@ def resume(database: Database, reference: str, options: RunOptions) -> Stored:
     plan, evaluation = Plan.from_text(stored.plan), stored.evaluation
     if evaluation.state == "complete":
         return stored
-    require_answers(database, stored)
-    if (purity := purity_of(plan)) and purity.scope != plan.scope:
-        raise InputError(
-            f"Evaluation {evaluation.id} began with another Steelyard, Python or set of packages. "
-            "Run its command again."
-        )
+    require_resumable(database, stored)
     with (
-        _pool(plan, options) as pool,
+        workers_for(database, plan, options.workers) as workers,
         locked(database.home.locks / evaluation.id, wait=False) as free,
     ):
         if not free:
             raise InputError(f"Evaluation {evaluation.id} is running. Wait for it, or cancel it.")
-        return _finish(database, pool, stored, options).stored
+        return finish(database, workers, stored, options).stored
+
+
+def require_resumable(database: Database, stored: Stored) -> None:
+    require_answers(database, stored)
+    plan = Plan.from_text(stored.plan)
+    scope = None if isinstance(database, ClusterStore) else (each := purity_of(plan)) and each.scope
+    if scope != plan.scope:
+        raise InputError(
+            f"Evaluation {stored.evaluation.id} began with other workers, or another Steelyard, "
+            "Python or set of packages. Run its command again."
+        )
 
 
 def require_answers(database: Database, stored: Stored) -> None:
@@ -144,57 +139,99 @@ def require_answers(database: Database, stored: Stored) -> None:
         )
 
 
-def _plan(
-    benchmark: StoredBenchmark, candidate: StoredProgram | Recorded, options: RunOptions
-) -> Plan:
-    if os.environ.get(IN_WORKER) == str(os.getpid()):
-        raise InputError(
-            "A worker imported a file that starts an evaluation. "
-            'Put that call under `if __name__ == "__main__":`.'
+def finish(
+    database: Database,
+    workers: Workers,
+    stored: Stored,
+    options: RunOptions,
+    arriving: Arriving | None = None,
+) -> Finished:
+    """The caller holds the evaluation's lock. After an `Outage` it is left as running."""
+    plan, key = Plan.from_text(stored.plan), stored.key
+    watch = _Watch(database, stored, workers, options)
+    try:
+        if stored.evaluation.state != "running":
+            with database.writing() as connection:
+                evaluations.set_state(connection, key, "running")
+        options.announce(stored.evaluation)
+        if isinstance(workers, Crew):
+            workers.assemble(watch)
+            _check_inputs(database, workers, plan, watch)
+        run = TrialRun(database, key, plan, workers, arriving)
+        is_here = not isinstance(workers, Crew)
+        with machine_to(database.home, itself=plan.exclusive) if is_here else nullcontext():
+            run.run(options.suspected_slow, watch.progress)
+        computed = run.computed
+        del run
+        return Finished(_reduce(database, workers, key, plan, watch), computed)
+    except Outage:
+        raise
+    except BaseException as error:
+        cause = str(error) if isinstance(error, SteelyardError | OSError) else "It was interrupted."
+        state: Any = "cancelled" if isinstance(error, Cancelled) else "incomplete"
+        with suppress(PlatformError), database.writing() as connection:
+            evaluations.set_state(connection, key, state, cause, getattr(error, "exit_status", 3))
+        if isinstance(error, PlatformError | OSError):
+            raise IncompleteError(cause, stored.evaluation.id) from None
+        raise
+
+
+class _Watch:
+    """Called while an evaluation waits. It records what for, and stops if that is cancelled."""
+
+    def __init__(
+        self, database: Database, stored: Stored, workers: Workers, options: RunOptions
+    ) -> None:
+        self._database, self._key, self._options = database, stored.key, options
+        self._crew = workers if isinstance(workers, Crew) else None
+        self._provenance, self._waiting = (
+            dict(stored.evaluation.provenance),
+            stored.evaluation.waiting,
         )
-    most = MAX_TRIALS // benchmark.dataset.size
-    if not isinstance(options.repeats, int) or not 1 <= options.repeats <= most:
-        raise InputError(f"The number of repeats is {options.repeats}. Give 1 to {most:,}.")
-    plan = Plan(
-        benchmark=benchmark,
-        candidate=candidate.program if isinstance(candidate, Recorded) else candidate,
-        repeats=candidate.repeats if isinstance(candidate, Recorded) else options.repeats,
-        settings=options.settings,
-        refresh=options.refresh,
-        folder=os.getcwd(),
-    )
-    purity = purity_of(plan)
-    return replace(plan, scope=purity.scope) if purity else plan
+        self._due = 0.0
+
+    def __call__(self) -> None:
+        self.record()
+        if time.monotonic() >= self._due:
+            self._due = time.monotonic() + _WATCH_INTERVAL_S
+            with self._database.reading() as connection:
+                if evaluations.state_of(connection, self._key) == "cancelled":
+                    raise Cancelled
+
+    def progress(self, finished: int, total: int) -> None:
+        self.record()
+        self._options.show_progress(finished, total)
+
+    def record(self) -> None:
+        if self._crew is None:
+            return
+        facts, changed = self._crew.provenance(), {}
+        known = self._provenance.get("workers", {})
+        if facts and not facts["workers"].keys() <= known.keys():
+            self._provenance |= ({} if known else facts) | {"workers": known | facts["workers"]}
+            changed["provenance"] = to_json(self._provenance)
+        if self._crew.waiting != self._waiting:
+            changed["waiting"] = self._waiting = self._crew.waiting  # type: ignore[assignment]
+            if self._waiting:
+                self._options.show_waiting(self._waiting)
+        if changed:
+            with self._database.writing() as connection:
+                evaluations.set_columns(connection, self._key, **changed)
 
 
-def _pool(plan: Plan, options: RunOptions) -> Pool:
-    return Pool(1 if plan.exclusive else options.workers)
-
-
-def _take_up(
-    database: Database, pool: Pool, content_key: str, options: RunOptions, arriving: Arriving | None
-) -> Finished | None:
-    """The last evaluation of the same content, if it is complete or can be completed."""
-    with database.reading() as connection:
-        same = evaluations.newest(connection, 1, content_key=content_key)
-    for stored in same:
-        if stored.evaluation.state == "complete":
-            return None if options.refresh else Finished(stored, 0)
-        if options.refresh and not Plan.from_text(stored.plan).refresh:
-            return None
-        with locked(database.home.locks / stored.evaluation.id, wait=False) as abandoned:
-            if abandoned:
-                return _finish(database, pool, stored, options, arriving)
-    return None
-
-
-def _check_inputs(database: Database, pool: Pool, plan: Plan) -> None:
-    assert plan.candidate
+def _check_inputs(
+    database: Database, workers: Workers, plan: Plan, meanwhile: Callable[[], None] = lambda: None
+) -> None:
+    if plan.candidate is None:
+        return
     dataset, title = plan.benchmark.dataset, f"The candidate {plan.candidate.name}"
     lines = item_lines(dataset, database.home.artifacts)
     starts = range(0, len(lines), _ITEMS_CHECKED_AT_ONCE)
     chunks = (b"\n".join(lines[start : start + _ITEMS_CHECKED_AT_ONCE]) for start in starts)
-    results = results_of(pool, Job.of(InputCheck, plan.to_text().encode()), chunks, title)
+    job = Job.of(
+        InputCheck, plan.to_text().encode(), replace(plan.candidate.needs, exclusive=False)
+    )
+    results = results_of(workers, job, chunks, title, None, meanwhile)
     misfits = [each for result in results for each in msgpack.decode(result, type=list[Misfit])]
     if misfits:
         raise InputError(
@@ -203,102 +240,25 @@ def _check_inputs(database: Database, pool: Pool, plan: Plan) -> None:
         )
 
 
-def _provenance(plan: Plan, options: RunOptions) -> dict[str, Any]:
-    entry = plan.candidate and plan.candidate.files.get(plan.candidate.module)
-    return {
-        **provenance(os.path.dirname(entry.origin) if entry else "."),
-        "protocol": plan.benchmark.protocol,
-        "settings": plan.settings,
-        "limits": plan.candidate and plan.candidate.needs,
-        **options.provenance,
-    }
-
-
-def _published(
-    connection: Connection, plan: Plan, candidate: StoredProgram | Recorded, options: RunOptions
-) -> Evaluation:
-    benchmark, version = plan.benchmark, options.named
-    parts: dict[Kind, Part] = {"dataset": benchmark.dataset, "benchmark": benchmark}
-    if isinstance(candidate, Recorded):
-        version = (
-            candidate.origin.evaluation.candidate
-            if candidate.origin
-            else versions.publish(connection, "candidate", candidate.name, candidate.digest, "null")
-        )
-    elif version is None:
-        parts["candidate"] = candidate
-    numbered(connection, {"evaluator": benchmark.evaluator, "reducer": benchmark.reducer})
-    found = numbered(connection, parts, options.version)
-    return Evaluation(
-        id="",
-        dataset=found["dataset"],
-        benchmark=found["benchmark"],
-        candidate=version or found["candidate"],
-        state="running",
-        trials=plan.trials,
-        created=versions.now(),
-    )
-
-
-def _add_answers(connection: Connection, key: int, recorded: Recorded) -> None:
-    answers = iter(recorded.answers())
-    while some := list(islice(answers, _ANSWERS_AT_ONCE)):
-        trials.add_answers(connection, key, some)
-    if recorded.origin:  # or its throughput would be that of the evaluator alone
-        evaluations.add_elapsed(connection, key, recorded.origin.elapsed_s)
-
-
-def _finish(
-    database: Database,
-    pool: Pool,
-    stored: Stored,
-    options: RunOptions,
-    arriving: Arriving | None = None,
-) -> Finished:
-    """The caller holds the evaluation's lock."""
-    plan, key = Plan.from_text(stored.plan), stored.key
-    try:
-        with database.writing() as connection:
-            evaluations.set_state(connection, key, "running")
-        options.announce(stored.evaluation)
-        run = TrialRun(database, key, plan, arriving)
-        with machine_to(database.home, itself=plan.exclusive):
-            run.run(pool, options.suspected_slow, options.show_progress)
-        computed = run.computed
-        del run
-        stored = _reduce(database, pool, key, plan)
-        if plan.trials >= _INDEXED_AHEAD:
-            from steelyard.engine.index import index_of
-
-            index_of(database, stored, plan)
-        return Finished(stored, computed)
-    except BaseException as error:
-        cause = str(error) if isinstance(error, SteelyardError | OSError) else "It was interrupted."
-        state: Any = "cancelled" if isinstance(error, Cancelled) else "incomplete"
-        with suppress(PlatformError), database.writing() as connection:
-            evaluations.set_state(connection, key, state, cause)
-        if isinstance(error, PlatformError | OSError):
-            raise IncompleteError(cause, stored.evaluation.id) from None
-        raise
-
-
-def _reduce(database: Database, pool: Pool, key: int, plan: Plan) -> Stored:
+def _reduce(database: Database, workers: Workers, key: int, plan: Plan, watch: _Watch) -> Stored:
     reducer = plan.benchmark.reducer
     with database.reading() as connection:
+        if missing := plan.trials - trials.count_scored(connection, key):
+            raise PlatformError(f"There is no score for {counted(missing, 'trial')}.")
         scores = msgpack.encode(Scores.of(plan.counts, trials.all_scores(connection, key)))
-    job = Job.of(Reducer, plan.to_text().encode())
-
-    def stop_if_cancelled() -> None:
-        with database.reading() as connection:
-            if evaluations.state_of(connection, key) == "cancelled":
-                raise Cancelled
-
-    title = f"The reducer {reducer.name}"
-    (result,) = results_of(pool, job, [scores], title, reducer.needs, stop_if_cancelled)
+    job = Job.of(Reducer, plan.to_text().encode(), reducer.needs)
+    (result,) = results_of(
+        workers, job, [scores], f"The reducer {reducer.name}", reducer.needs, watch
+    )
     reduced = msgpack.decode(result, type=Reduced)
     with database.reading() as connection:
         (stored,) = evaluations.newest(connection, 1, key=key)
         runtime = runtime_of(connection, key, plan.trials / stored.elapsed_s)
     with database.writing() as connection:
         evaluations.complete(connection, key, reduced.summary, runtime, reduced.item_table)
-        return evaluations.newest(connection, 1, key=key)[0]
+        (stored,) = evaluations.newest(connection, 1, key=key)
+    if plan.trials >= _INDEXED_AHEAD:
+        from steelyard.engine.index import index_of
+
+        index_of(database, stored, plan)
+    return stored

@@ -67,4 +67,6 @@ class WorkFolder:
 def artifact_paths(artifacts: Artifacts, stored: str | None) -> dict[str, Path]:
     if stored is None:
         return {}
-    return {name: artifacts.path(digest) for name, digest in from_json(stored).items()}
+    digests = from_json(stored)
+    artifacts.fetch(digests.values())
+    return {name: artifacts.path(digest) for name, digest in digests.items()}

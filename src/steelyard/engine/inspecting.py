@@ -18,12 +18,13 @@ from steelyard.core.jsonvalues import from_json
 from steelyard.core.results import ItemTable
 from steelyard.core.stages import CandidateError
 from steelyard.core.wording import listed
-from steelyard.engine.folders import artifact_paths
 from steelyard.engine.items import item_from, item_lines
 from steelyard.engine.plan import Plan
-from steelyard.store import evaluations, trials
+from steelyard.store import catalogue, evaluations, trials
+from steelyard.store.artifacts import Artifacts
 from steelyard.store.database import Database
 from steelyard.store.evaluations import Stored
+from steelyard.store.files import replacing, stays_inside
 from steelyard.store.home import Home
 from steelyard.store.locks import locked
 
@@ -41,20 +42,25 @@ class Status(Struct, frozen=True):
     outcomes: dict[str, int]
     """How many trials have finished with each."""
     failures: Failures | None
-    by_tag: dict[str, dict[str, float]]
+    by_tag: dict[str, dict[str, int | float]]
     """For each tag, the number of its `items` and the mean of each of their figures."""
 
 
-def as_it_stands(home: Home, evaluation: Evaluation) -> Evaluation:
+def as_it_stands(database: Database, evaluation: Evaluation) -> Evaluation:
     """One that was killed could not record that it is no longer running."""
-    if evaluation.state == "running" and is_abandoned(home, evaluation.id):
-        return replace(evaluation, state="incomplete", error="It was killed.")
+    if evaluation.state == "running" and is_abandoned(database, evaluation.id):
+        return replace(evaluation, state="incomplete", error="It was killed.", waiting=None)
     return evaluation
 
 
-def is_abandoned(home: Home, evaluation_id: str) -> bool:
-    with locked(home.locks / evaluation_id, wait=False) as free:
-        return free
+def is_abandoned(database: Database, evaluation_id: str) -> bool:
+    with locked(database.home.locks / evaluation_id, wait=False) as free:
+        if not free:
+            return False
+        with database.reading() as connection:  # it may have ended well, a moment ago
+            return bool(
+                catalogue.count(connection, id=evaluation_id, state="running", submitter=None)
+            )
 
 
 def item_table(home: Home, stored: Stored) -> ItemTable:
@@ -75,7 +81,7 @@ def status_of(database: Database, reference: str) -> Status:
         first = CandidateError(**from_json(errors[0][1]))
         failures = Failures(dict(kinds.most_common()), item_from(line).id, first)
     by_tag = _by_tag(item_table(home, stored)) if stored.item_table else {}
-    return Status(as_it_stands(home, stored.evaluation), outcomes, failures, by_tag)
+    return Status(as_it_stands(database, stored.evaluation), outcomes, failures, by_tag)
 
 
 def _by_tag(table: ItemTable) -> dict[str, dict[str, float]]:
@@ -99,9 +105,9 @@ class TrialFilter(NamedTuple):
 
 
 def evidence_of(
-    database: Database, reference: str, wanted: TrialFilter
-) -> Generator[dict[str, Any], None, None]:
-    """All that is known of each chosen trial. One that awaits its score has no outcome."""
+    database: Database, reference: str, wanted: TrialFilter, start: int = 0
+) -> Generator[tuple[int, dict[str, Any]], None, None]:
+    """Each chosen trial's number, and all that is known of it. It may await its score."""
     home = database.home
     with database.reading() as connection:
         stored = evaluations.find(connection, reference)
@@ -109,7 +115,9 @@ def evidence_of(
         lines = item_lines(plan.benchmark.dataset, home.artifacts)
         if unknown := wanted.items and set(wanted.items) - {item_from(line).id for line in lines}:
             raise InputError(f"{stored.evaluation.dataset} has no item {listed(sorted(unknown))}.")
-        for trial, answer, score in trials.all_trials(connection, stored.key):
+        for trial, answer, score in trials.all_trials(
+            connection, stored.key, range(start, plan.trials)
+        ):
             if wanted.outcomes and not (score and score.outcome in wanted.outcomes):
                 continue
             position = plan.position_of(trial)
@@ -118,34 +126,47 @@ def evidence_of(
                 not wanted.tags or not set(wanted.tags).isdisjoint(item.tags)
             ):
                 place = {"repeat": trial - plan.trials_of(position)[0]}
-                yield msgspec.structs.asdict(item) | place | trial_fields(home, answer, score)
+                yield trial, msgspec.structs.asdict(item) | place | trial_fields(answer, score)
 
 
-def trial_fields(home: Home, answer: Answer, score: Score | None) -> dict[str, Any]:
+def trial_fields(answer: Answer, score: Score | None) -> dict[str, Any]:
+    """Artifacts are given by their digests."""
     return {
         "candidate": {
             "state": "failed" if answer.error else "succeeded",
             "value": answer.value and from_json(answer.value),
             "error": answer.error and from_json(answer.error),
-            "artifacts": artifact_paths(home.outputs, answer.artifacts),
+            "artifacts": from_json(answer.artifacts or "{}"),
+            "worker": answer.worker,
             **{name: getattr(answer, name) for name in COSTS},
         },
         "outcome": score and score.outcome,
         "metrics": from_json(score.metrics) if score else {},
         "evidence": score and from_json(score.evidence),
-        "artifacts": artifact_paths(home.outputs, score.artifacts if score else None),
+        "artifacts": from_json((score and score.artifacts) or "{}"),
+        "worker": score and score.worker,
     }
 
 
-def export_artifacts(trial: dict[str, Any], folder: Path) -> int:
+def artifacts_of(trial: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    return {"candidate": trial["candidate"]["artifacts"], "evaluator": trial["artifacts"]}
+
+
+def export_artifacts(trial: dict[str, Any], outputs: Artifacts, folder: Path) -> int:
     """Copy a trial's to `ITEM/REPEAT/STAGE/NAME`, and point it at the copies. Says how many."""
     # An id is any text, so it is escaped: "../x" must stay inside the folder.
     name = quote(trial["id"], safe="")
     name = name.replace(".", "%2E") if not name.strip(".") else name
-    stages = {"candidate": trial["candidate"]["artifacts"], "evaluator": trial["artifacts"]}
+    stages = artifacts_of(trial)
     for stage, artifacts in stages.items():
-        for relative, source in artifacts.items():
-            artifacts[relative] = copy = folder / name / str(trial["repeat"]) / stage / relative
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(source, copy)
+        for relative, digest in artifacts.items():
+            if not stays_inside(relative):
+                raise InputError(
+                    f"The artifact {relative!r} would leave {folder}, so it is refused."
+                )
+            artifacts[relative] = copy = (
+                folder / name / str(int(trial["repeat"])) / stage / relative
+            )
+            with outputs.open(digest) as source, replacing(copy) as file:
+                shutil.copyfileobj(source, file)
     return sum(map(len, stages.values()))

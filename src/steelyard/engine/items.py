@@ -8,7 +8,7 @@ from typing import Any
 
 from steelyard.core.dataset import Dataset, Item
 from steelyard.core.errors import InputError
-from steelyard.core.jsonvalues import from_json, simpler
+from steelyard.core.jsonvalues import from_json, simpler, to_json
 from steelyard.engine.plan import StoredDataset
 from steelyard.store.artifacts import Artifacts
 from steelyard.store.files import replacing
@@ -47,6 +47,11 @@ def item_lines(dataset: StoredDataset, artifacts: Artifacts) -> list[bytes]:
     return artifacts.get(dataset.digest).split(b"\n")
 
 
+def without_reference(line: bytes) -> bytes:
+    item_id, item_input, _, _ = from_json(line.decode())
+    return to_json([item_id, item_input, None, []]).encode()
+
+
 class InputFiles:
     """Gives programs copies of a dataset's files, under their own names."""
 
@@ -61,7 +66,7 @@ class InputFiles:
         copy = self._home.cache.folder / "files" / digest / name
         # The date 0 marks a copy that no program has changed.
         if not copy.exists() or copy.stat().st_mtime:
-            with open(self._home.artifacts.path(digest), "rb") as stored, replacing(copy) as file:
+            with self._home.artifacts.open(digest) as stored, replacing(copy) as file:
                 shutil.copyfileobj(stored, file)
                 file.flush()
                 os.utime(file.fileno(), (0, 0))

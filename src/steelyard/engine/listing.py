@@ -1,6 +1,7 @@
 """What is published."""
 
-from typing import NamedTuple
+from msgspec import Struct
+from msgspec.structs import replace
 
 from steelyard.core.evaluation import Evaluation
 from steelyard.core.jsonvalues import from_json
@@ -10,7 +11,7 @@ from steelyard.store import evaluations, versions
 from steelyard.store.database import Database
 
 
-class DatasetEntry(NamedTuple):
+class DatasetEntry(Struct, frozen=True):
     version: Version
     items: int
     created: str
@@ -21,12 +22,12 @@ class DatasetEntry(NamedTuple):
         return DatasetEntry(published.version, size, published.created)
 
 
-class BenchmarkEntry(NamedTuple):
+class BenchmarkEntry(Struct, frozen=True):
     version: Version
     dataset: str
     items: int
     evaluations: list[Evaluation]
-    """Oldest first."""
+    """Oldest first, and without their provenance."""
 
 
 def list_datasets(database: Database) -> list[DatasetEntry]:
@@ -45,5 +46,7 @@ def list_benchmarks(database: Database, name: str | None) -> list[BenchmarkEntry
                 entries[version] = BenchmarkEntry(version, dataset["name"], dataset["size"], [])
         for stored in reversed(evaluations.newest(connection, None)):
             if entry := entries.get(stored.evaluation.benchmark):
-                entry.evaluations.append(as_it_stands(database.home, stored.evaluation))
+                entry.evaluations.append(
+                    replace(as_it_stands(database, stored.evaluation), provenance={})
+                )
     return list(entries.values())

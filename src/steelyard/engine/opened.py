@@ -50,7 +50,7 @@ class Opened:
             self.evaluation, self.benchmark = source.evaluation, source.benchmark
         else:
             self._plan = Plan.from_text(source.plan)
-            self.evaluation = as_it_stands(database.home, source.evaluation)
+            self.evaluation = as_it_stands(database, source.evaluation)
             self.benchmark = self._plan.benchmark
 
     @property
@@ -108,7 +108,7 @@ class Opened:
             return {}
         with self._database.reading() as connection:
             found = trials.all_trials(connection, self._source.key, numbers)
-            return {n: trial_fields(self.home, *parts) for n, *parts in found}  # type: ignore[arg-type]
+            return {n: trial_fields(answer, score) for n, answer, score in found}
 
     def answer_starts(self, numbers: Sequence[int]) -> dict[int, str]:
         """The start of each one's JSON, or its error's message."""

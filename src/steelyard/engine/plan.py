@@ -69,6 +69,8 @@ class Plan(Struct, frozen=True, kw_only=True, dict=True):
     """A pure evaluator's `Purity.scope` when the evaluation began."""
     folder: str = "."
     """Where it was started, which is where users' programs look for their files."""
+    worker: str | None = None
+    """On a cluster, the one that must run it all, as it holds the builds."""
 
     @property
     def context(self) -> Context:

@@ -6,8 +6,10 @@ import socket
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
+from typing import Self
 
 from msgspec import msgpack
 
@@ -52,6 +54,16 @@ class Worker:
         self.job = job
         with suppress(ConnectionError):  # the next read finds it dead
             self.socket.sendall(HEADER.pack(Kind.BATCH, len(batch)) + batch)
+
+    def preload(self, modules: Sequence[str]) -> None:
+        """While it has nothing else to do."""
+        batch = msgpack.encode(Batch(None, [], modules))
+        with suppress(ConnectionError):
+            self.socket.sendall(HEADER.pack(Kind.BATCH, len(batch)) + batch)
+
+    def go_on(self) -> None:
+        with suppress(ConnectionError):
+            self.socket.sendall(HEADER.pack(Kind.READY, 0))
 
     def receive(self) -> list[tuple[int, bytes]] | None:
         """The whole frames that have arrived, or None if the worker has hung up."""
@@ -112,8 +124,9 @@ def _checked_size(size: int | None) -> int:
 class Pool:
     """Workers start when first needed and stay warm. A dead one is replaced."""
 
-    def __init__(self, size: int | None) -> None:
+    def __init__(self, size: int | None, environment: dict[str, str] | None = None) -> None:
         self.size = _checked_size(size)
+        self._start = partial(spawned, environment=environment)
         self._idle = _spares[:]
         _spares.clear()
         self._busy: set[Worker] = set()
@@ -139,7 +152,7 @@ class Pool:
                 return None
             while self._idle and not self._idle[-1].alive:
                 self._idle.pop().kill()
-            worker = self._idle.pop() if self._idle else Worker(spawned)
+            worker = self._idle.pop() if self._idle else Worker(self._start)
             self._busy.add(worker)
             return worker
 
@@ -170,7 +183,7 @@ class Pool:
         for worker in idle:
             worker.kill(_EXIT_GRACE_S)
 
-    def __enter__(self) -> "Pool":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:

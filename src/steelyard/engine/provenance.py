@@ -13,10 +13,9 @@ from steelyard.process.machine import processor, usable_cores
 _GIT_TIMEOUT_S = 5
 
 
-def provenance(source_folder: str) -> dict[str, Any]:
+def provenance() -> dict[str, Any]:
     return {
         "steelyard": VERSION,
-        "source": commit_of(source_folder),
         "interpreter": f"{platform.python_implementation()} {platform.python_version()}",
         "packages": _packages(),
         "machine": {

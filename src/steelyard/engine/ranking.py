@@ -4,22 +4,21 @@ from collections import defaultdict
 from itertools import combinations
 from statistics import fmean
 
-from steelyard.core.benchmark import Benchmark, Metric
+from steelyard.core.benchmark import Metric
 from steelyard.core.errors import InputError
 from steelyard.core.results import Place, Ranking
 from steelyard.core.versions import Version
 from steelyard.core.wording import listed
 from steelyard.engine.comparing import judged, measure, value_of
-from steelyard.engine.references import References, names_a_file
 from steelyard.engine.resampling import Resamples
 from steelyard.engine.results import Results, stored_results
 from steelyard.store import evaluations, versions
 from steelyard.store.database import Database
 
 
-def rank(database: Database, given: Benchmark | str, metric_name: str | None) -> Ranking:
+def rank(database: Database, name: str, digest: str | None, metric_name: str | None) -> Ranking:
     """The newest complete evaluation of each candidate version, best first."""
-    benchmark = _version_of(database, given)
+    benchmark = _version_of(database, name, digest)
     with database.reading() as connection:
         columns = {"benchmark_name": benchmark.name, "benchmark_digest": benchmark.digest}
         complete = evaluations.newest(connection, None, state="complete", **columns)
@@ -83,14 +82,11 @@ def _ranking_metric(everyone: list[Results], name: str | None) -> Metric:
     )
 
 
-def _version_of(database: Database, given: Benchmark | str) -> Version:
-    if isinstance(given, str) and not names_a_file(given):
-        with database.reading() as connection:
-            return versions.find(connection, "benchmark", given).version
-    with References(database) as references:
-        stored = references.benchmark(given)
+def _version_of(database: Database, name: str, digest: str | None) -> Version:
     with database.reading() as connection:
-        for published in versions.listing(connection, "benchmark", stored.name):
-            if published.version.digest == stored.digest:
+        if digest is None:
+            return versions.find(connection, "benchmark", name).version
+        for published in versions.listing(connection, "benchmark", name):
+            if published.version.digest == digest:
                 return published.version
-    raise InputError(f"No candidate has run on {stored.name} as it is now. Run one.")
+    raise InputError(f"No candidate has run on {name} as it is now. Run one.")

@@ -1,5 +1,6 @@
 """In a worker: reduces trials to each item's figures, and the items to a summary."""
 
+import os
 import random
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -11,14 +12,14 @@ from msgspec import Struct, msgpack
 from steelyard.core.benchmark import Metric
 from steelyard.core.errors import PlatformError
 from steelyard.core.evaluation import Score
-from steelyard.core.jsonvalues import to_json
+from steelyard.core.jsonvalues import from_json, to_json
 from steelyard.core.results import ItemTable
 from steelyard.core.stages import ItemResult, Outcome, ReductionInput, Summary, Trial
-from steelyard.engine.calling import Stage, worker_home
+from steelyard.engine.calling import Stage, plan_here, worker_home
 from steelyard.engine.folders import artifact_paths
 from steelyard.engine.items import item_from, item_lines
-from steelyard.engine.plan import Plan
 from steelyard.engine.scoring import result_from
+from steelyard.engine.wire import WORKER_NAME
 from steelyard.stats.intervals import SEED
 
 _SCORES_AT_ONCE = 4096
@@ -55,7 +56,7 @@ class Resampling(Struct, frozen=True, array_like=True):
 
 class _Reducing:
     def __init__(self, settings: bytes) -> None:
-        self._plan = plan = Plan.from_text(settings)
+        self._plan = plan = plan_here(settings)
         self._context = plan.context
         self._home = worker_home()
         self._reducer = Stage("reducer", plan.benchmark.reducer, plan.folder)
@@ -73,6 +74,9 @@ class _Reducing:
 
     def _outcomes(self, scores: Scores) -> list[Outcome]:
         items = map(item_from, item_lines(self._plan.benchmark.dataset, self._home.artifacts))
+        if WORKER_NAME in os.environ:  # all at once, as each request crosses the network
+            named = (from_json(score.artifacts) for score in scores.each() if score.artifacts)
+            self._home.outputs.fetch(digest for names in named for digest in names.values())
         each, outcomes = scores.each(), []
         for item, count in zip(items, scores.counts, strict=True):
             trials = tuple(

@@ -21,17 +21,13 @@ from steelyard.engine.calling import users_traceback
 from steelyard.engine.plan import StoredBenchmark, StoredDataset, StoredProgram
 from steelyard.engine.publish import store_benchmark, store_program
 from steelyard.engine.sources import is_users
-from steelyard.store import versions
-from steelyard.store.database import Database
+from steelyard.engine.venue import Venue
 
 Part = TypeVar("Part", StoredBenchmark, StoredDataset, StoredProgram)
 
 
-def published(
-    database: Database, kind: Kind, reference: str, part: type[Part]
-) -> tuple[Part, Version]:
-    with database.reading() as connection:
-        found = versions.find(connection, kind, reference)
+def published(venue: Venue, kind: Kind, reference: str, part: type[Part]) -> tuple[Part, Version]:
+    found = venue.published(kind, reference)
     if (manifest := from_json(found.manifest)) is None:
         raise InputError(f"{found.version} is a file of samples, not a program that can be run.")
     return msgspec.convert(manifest, part), found.version
@@ -40,15 +36,15 @@ def published(
 class References(ExitStack):
     """A file stays imported until another is named, so naming it twice runs it once."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, venue: Venue) -> None:
         super().__init__()
-        self._database, self._artifacts = database, database.home.artifacts
+        self._venue, self._artifacts = venue, venue.home.artifacts
         self._current: tuple[Path, ModuleType] | None = None
 
     def benchmark(self, given: Benchmark | str) -> StoredBenchmark:
         if isinstance(given, str):
             if not names_a_file(given):
-                return published(self._database, "benchmark", given, StoredBenchmark)[0]
+                return published(self._venue, "benchmark", given, StoredBenchmark)[0]
             given = self._find(given, "benchmark")[0]
         if not isinstance(given, Benchmark):
             raise InputError(f"The benchmark must be a Benchmark, not a {type(given).__name__}.")
@@ -59,7 +55,7 @@ class References(ExitStack):
         found_at = None
         if isinstance(given, str):
             if not names_a_file(given):
-                return published(self._database, "candidate", given, StoredProgram)
+                return published(self._venue, "candidate", given, StoredProgram)
             given, found_at = self._find(given, "candidate")
         return store_program(given, self._artifacts, whole=True, found_at=found_at), None
 

@@ -44,6 +44,6 @@ def delete(database: Database, references: Sequence[str]) -> tuple[list[Evaluati
         kept = trials.artifact_digests(connection) | evaluations.item_tables(connection)
         others = [each.evaluation for each in evaluations.newest(connection, None, state="running")]
     # One that is running may have made artifacts that it has not yet recorded.
-    running = (each for each in others if as_it_stands(home, each).state == "running")
+    running = (each for each in others if as_it_stands(database, each).state == "running")
     since = min((datetime.fromisoformat(each.created).timestamp() for each in running), default=now)
     return [stored.evaluation for stored in chosen.values()], home.outputs.free(kept, since)

@@ -34,9 +34,9 @@ class Resamples:
     @cached_property
     def _metrics(self) -> dict[int, list[dict[str, float]]]:
         from steelyard.engine.dispatch import results_of
-        from steelyard.engine.pool import Pool
         from steelyard.engine.reducing import Resampler, Resampling, Scores
         from steelyard.engine.wire import Job
+        from steelyard.engine.workers import workers_for
 
         benchmark = self._local_benchmark()
         count = min(
@@ -47,9 +47,9 @@ class Resamples:
             msgpack.encode(Resampling(Scores.of(each.counts, _scores_of(each)), count))
             for each in self._everyone
         )
-        job = Job.of(Resampler, plan.to_text().encode())
-        with Pool(None) as pool:
-            found = results_of(pool, job, units, f"The reducer {benchmark.reducer.name}")
+        job = Job.of(Resampler, plan.to_text().encode(), benchmark.reducer.needs)
+        with workers_for(self._database, plan, None, patient=False) as workers:
+            found = results_of(workers, job, units, f"The reducer {benchmark.reducer.name}")
         pairs = zip(self._everyone, found, strict=True)
         return {id(each): from_json(metrics.decode()) for each, metrics in pairs}
 

@@ -4,32 +4,28 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from steelyard.core.benchmark import Benchmark
 from steelyard.core.digests import digest_json
 from steelyard.core.errors import InputError
 from steelyard.core.evaluation import Answer
 from steelyard.core.wording import listed
-from steelyard.engine.evaluating import Recorded, RunOptions, evaluate, require_answers
+from steelyard.engine.beginning import Recorded, RunOptions
+from steelyard.engine.evaluating import require_answers
 from steelyard.engine.items import item_from, item_lines
 from steelyard.engine.plan import Plan, StoredBenchmark
-from steelyard.engine.references import References
 from steelyard.store import evaluations, trials
 from steelyard.store.database import Database
-from steelyard.store.evaluations import Stored
 
 _AT_ONCE = 256
 
 
-def rescore(
-    database: Database, reference: str, given: Benchmark | str, options: RunOptions
-) -> Stored:
-    """A new evaluation. The candidate runs only for trials that the old one never reached."""
+def rescoring(
+    database: Database, reference: str, benchmark: StoredBenchmark, options: RunOptions
+) -> tuple[Recorded, RunOptions]:
+    """For a new evaluation. The candidate runs only for trials that the old one never reached."""
     with database.reading() as connection:
         origin = evaluations.find(connection, reference)
         answered = trials.answered(connection, origin.key)
     require_answers(database, origin)
-    with References(database) as references:
-        benchmark = references.benchmark(given)
     old = Plan.from_text(origin.plan)
     positions = _old_positions(database, old, benchmark)
     old_trials = [trial for position in positions for trial in old.trials_of(position)]
@@ -51,8 +47,7 @@ def rescore(
         origin=origin,
     )
     facts = {"answers_from": origin.evaluation.id}
-    options = replace(options, settings=old.settings, provenance=facts)
-    return evaluate(database, benchmark, recorded, options).stored
+    return recorded, replace(options, settings=old.settings, provenance=facts)
 
 
 def _old_positions(database: Database, old: Plan, benchmark: StoredBenchmark) -> list[int]:

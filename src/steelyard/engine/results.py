@@ -2,7 +2,6 @@
 
 import base64
 import gzip
-import json
 import math
 import os
 import re
@@ -16,7 +15,7 @@ from msgspec import Struct
 from steelyard.core.benchmark import Metric
 from steelyard.core.errors import InputError
 from steelyard.core.evaluation import Evaluation, Score
-from steelyard.core.jsonvalues import from_json
+from steelyard.core.jsonvalues import from_json, to_json
 from steelyard.core.results import ItemTable
 from steelyard.engine.inspecting import as_it_stands, item_table
 from steelyard.engine.plan import Plan, StoredBenchmark
@@ -25,6 +24,7 @@ from steelyard.store import evaluations, trials
 from steelyard.store.database import Database
 from steelyard.store.evaluations import Stored
 from steelyard.store.files import replacing
+from steelyard.store.home import Home
 from steelyard.store.rows import opened_text
 
 MAX_EXPORT_CHARACTERS = 1_000_000_000
@@ -61,7 +61,30 @@ class _Export(Struct, frozen=True, kw_only=True):
     """Those of the scores, in Base64."""
 
 
-def pair_from(database: Database, old: str, new: str) -> tuple[Results, Results]:
+class Exported(Struct, frozen=True):
+    """An exported evaluation that has been sent to a server, as an artifact."""
+
+    name: str
+    digest: str
+
+    def path_in(self, home: Home) -> Path:
+        if home.artifacts.fetch([self.digest]):
+            raise InputError(f"{self.name} has not been sent.")
+        return home.artifacts.path(self.digest)
+
+
+class ExportedHere(Exported, frozen=True):
+    """One that is read where it lies. No request can name such a one."""
+
+    def path_in(self, home: Home) -> Path:
+        return Path(self.name)
+
+
+Reference = str | Exported
+"""Text names an evaluation in the store."""
+
+
+def pair_from(database: Database, old: Reference, new: Reference) -> tuple[Results, Results]:
     """A candidate's version stands for its newest evaluation on the other one's benchmark."""
     after = results_from(database, new)
     before = results_from(database, old, after.benchmark.digest)
@@ -70,10 +93,13 @@ def pair_from(database: Database, old: str, new: str) -> tuple[Results, Results]
     return before, after
 
 
-def results_from(database: Database, reference: str, preferred: str | None = None) -> Results:
-    """`reference` is the path of an exported file, or names an evaluation in the store."""
-    if names_an_export(reference):
-        return _imported(database, Path(reference))
+def results_from(database: Database, reference: Reference, preferred: str | None = None) -> Results:
+    if isinstance(reference, Exported):
+        path = reference.path_in(database.home)
+        try:
+            return _imported(database, path)
+        except InputError as error:
+            raise InputError(str(error).replace(str(path), reference.name)) from None
     with database.reading() as connection:
         return stored_results(database, evaluations.find(connection, reference, preferred))
 
@@ -86,7 +112,7 @@ def names_an_export(reference: str) -> bool:
 
 
 def stored_results(database: Database, stored: Stored) -> Results:
-    evaluation = as_it_stands(database.home, stored.evaluation)
+    evaluation = as_it_stands(database, stored.evaluation)
     if evaluation.state != "complete":
         raise InputError(
             f"Evaluation {evaluation.id} is {evaluation.state}, so it has no results. "
@@ -106,10 +132,8 @@ def stored_results(database: Database, stored: Stored) -> Results:
     return Results(evaluation, plan.benchmark, table, plan.counts, costs, scores)
 
 
-def export(database: Database, reference: str, path: Path) -> Evaluation:
-    """One JSON file, gzipped if its name ends in `.gz`. It holds no source and no answers."""
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Give the name of a file, such as baseline.json.")
+def export(database: Database, reference: Reference) -> tuple[Evaluation, str]:
+    """As JSON. It holds no source and no answers."""
     results = results_from(database, reference)
     summary = results.evaluation.summary
     given = (m for m in results.benchmark.metrics if summary and m.name in summary.metrics)
@@ -129,13 +153,19 @@ def export(database: Database, reference: str, path: Path) -> Evaluation:
         scores=scores,
         artifacts={d: base64.b64encode(database.home.outputs.get(d)).decode() for d in digests},
     )
-    content = json.dumps(msgspec.to_builtins(document), separators=(",", ":")).encode() + b"\n"
+    return results.evaluation, to_json(msgspec.to_builtins(document)) + "\n"
+
+
+def write_export(path: Path, text: str) -> None:
+    """It is gzipped if its name ends in `.gz`."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give the name of a file, such as baseline.json.")
+    content = text.encode()
     try:
         with replacing(path, durable=True) as file:
             file.write(gzip.compress(content, mtime=0) if path.suffix == ".gz" else content)
     except (PermissionError, IsADirectoryError, NotADirectoryError, FileExistsError) as error:
         raise InputError(f"{path} cannot be written: {error.strerror}.") from None
-    return results.evaluation
 
 
 def _imported(database: Database, path: Path) -> Results:

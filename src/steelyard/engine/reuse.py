@@ -17,9 +17,9 @@ from steelyard.store import trials
 
 
 def purity_of(plan: Plan) -> Purity | None:
-    """Scores are reused only for recorded answers, by an installed evaluator that says how."""
+    """Scores are reused only for recorded answers, by a built-in evaluator that says how."""
     evaluator = plan.benchmark.evaluator
-    if plan.candidate or evaluator.files:
+    if plan.candidate or not evaluator.is_built_in or not evaluator.module.endswith(".benchmark"):
         return None
     declared = declaration_of(getattr(import_module(evaluator.module), evaluator.attribute))
     return declared.purity(plan.context) if declared.purity else None
@@ -29,8 +29,9 @@ class Reuse:
     """Of the trials that share a key, the first leads and the others take its score."""
 
     def __init__(
-        self, purity: Purity, refresh: bool, deliver: Callable[[int, Score], None]
+        self, purity: Purity, scope: str, refresh: bool, deliver: Callable[[int, Score], None]
     ) -> None:
+        self.scope = scope
         self._purity, self._refresh, self._deliver = purity, refresh, deliver
         self._followers: dict[str, list[tuple[int, Answer]]] = {}
         self._key_of_leader: dict[int, str] = {}
@@ -68,10 +69,10 @@ class Reuse:
 
     def _key(self, item: Item, answer: Answer) -> str:
         own = answer.error or self._purity.key(item, from_json(answer.value or ""))
-        return digest_json(self._purity.scope, own)
+        return digest_json(self.scope, own)
 
     def _follow(self, trial: int, answer: Answer, score: Score) -> None:
         result = result_from(score)
         adapted = self._purity.adapt(result, from_json(answer.value)) if answer.value else result
         evidence = score.evidence if adapted is result else to_json(adapted.evidence)
-        self._deliver(trial, replace(score, evidence=evidence, wall_s=None))
+        self._deliver(trial, replace(score, evidence=evidence, wall_s=None, worker=None))

@@ -1,5 +1,6 @@
 """In a worker: takes trials of one item through the candidate and the evaluator."""
 
+import os
 import time
 from collections.abc import Callable
 from typing import Any
@@ -12,10 +13,10 @@ from steelyard.core.jsonvalues import from_json, to_json
 from steelyard.core.stages import CandidateError, CandidateResult, EvaluationInput, ItemResult
 from steelyard.core.wording import printable
 from steelyard.engine.answering import Candidate
-from steelyard.engine.calling import Stage, worker_home
+from steelyard.engine.calling import Stage, plan_here, worker_home
 from steelyard.engine.folders import artifact_paths
 from steelyard.engine.items import InputFiles, item_from
-from steelyard.engine.plan import Plan
+from steelyard.engine.wire import WORKER_NAME
 
 
 class Trials(Struct, frozen=True, array_like=True):
@@ -31,29 +32,45 @@ def result_from(score: Score) -> ItemResult:
     return ItemResult(outcome=score.outcome, metrics=metrics, evidence=evidence)
 
 
-class Scorer:
-    """Notes each `Answer` as the candidate gives it, and returns a list of `Score`."""
+class Answerer:
+    """Notes each `Answer` as the candidate gives it, and returns nothing."""
 
     def __init__(self, settings: bytes) -> None:
-        plan = Plan.from_text(settings)
-        self._context = plan.context
-        self._artifacts = worker_home().outputs
+        self._plan = plan = plan_here(settings)
         self._files = InputFiles(worker_home())
         self._candidate = plan.candidate and Candidate(plan.candidate, plan.folder)
-        self._evaluator = Stage("evaluator", plan.benchmark.evaluator, plan.folder)
         self._decode = msgpack.Decoder(Trials).decode
         self._encode = msgpack.Encoder().encode
 
     def __call__(self, unit: bytes, note: Callable[[bytes], None]) -> bytes:
-        trials = self._decode(unit)
-        results = []
+        self._answers(self._decode(unit), note)
+        return b""
+
+    def _answers(self, trials: Trials, note: Callable[[bytes], None]) -> list[Answer]:
+        answers = []
         for answer in trials.answers:
             if answer is None:
                 assert self._candidate
                 # Each call gets a copy of its own, whatever the last one did to it.
                 answer = self._candidate.answer(item_from(trials.item, self._files).input)
                 note(self._encode(answer))
-            results.append(self._candidate_result(answer))
+            answers.append(answer)
+        return answers
+
+
+class Scorer(Answerer):
+    """Goes on to the evaluator, and returns a list of `Score`."""
+
+    def __init__(self, settings: bytes) -> None:
+        super().__init__(settings)
+        self._context = self._plan.context
+        self._artifacts = worker_home().outputs
+        self._evaluator = Stage("evaluator", self._plan.benchmark.evaluator, self._plan.folder)
+        self._worker = os.environ.get(WORKER_NAME)
+
+    def __call__(self, unit: bytes, note: Callable[[bytes], None]) -> bytes:
+        trials = self._decode(unit)
+        results = list(map(self._candidate_result, self._answers(trials, note)))
         item = item_from(trials.item, self._files)
         requests = [
             EvaluationInput(item=item, candidate=result, context=self._context, repeat=repeat)
@@ -96,4 +113,6 @@ class Scorer:
             evidence = to_json(result.evidence)
         except (TypeError, ValueError, RecursionError) as error:
             raise PlatformError(f"{title} gave evidence{subject} in which {error}.") from None
-        return Score(printable(str(result.outcome)), metrics, evidence, artifacts, wall_s)
+        return Score(
+            printable(str(result.outcome)), metrics, evidence, artifacts, wall_s, self._worker
+        )

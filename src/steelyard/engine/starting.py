@@ -29,7 +29,7 @@ class Process(Protocol):
     def wait(self) -> int: ...
 
 
-def spawned(connection: int, lifeline: int) -> Process:
+def spawned(connection: int, lifeline: int, environment: dict[str, str] | None = None) -> Process:
     """A fresh interpreter, as the caller may hold threads, a GPU or a great deal of memory."""
     arguments = json.dumps([connection, lifeline, own_path()])
     return subprocess.Popen(
@@ -38,6 +38,7 @@ def spawned(connection: int, lifeline: int) -> Process:
         stdout=2,  # what users' programs print must not mix with results
         pass_fds=(connection, lifeline),
         start_new_session=True,
+        env=environment,
     )
 
 

@@ -6,6 +6,7 @@ from contextlib import closing
 from itertools import islice
 
 from msgspec import msgpack
+from msgspec.structs import replace
 
 from steelyard.core.dataset import Item
 from steelyard.core.errors import PlatformError
@@ -13,14 +14,14 @@ from steelyard.core.evaluation import Answer, Score, State
 from steelyard.core.program import Needs
 from steelyard.core.stages import FailureKind
 from steelyard.engine.answering import failed
-from steelyard.engine.dispatch import Dispatch
-from steelyard.engine.items import item_from, item_lines
+from steelyard.engine.dispatch import Unit
+from steelyard.engine.items import item_from, item_lines, without_reference
 from steelyard.engine.order import slow_before, trial_order
 from steelyard.engine.plan import Plan
-from steelyard.engine.pool import Pool
 from steelyard.engine.reuse import Reuse, purity_of
-from steelyard.engine.scoring import Scorer, Trials
+from steelyard.engine.scoring import Answerer, Scorer, Trials
 from steelyard.engine.wire import Job, Kind
+from steelyard.engine.workers import Crew, Workers
 from steelyard.store import evaluations, trials
 from steelyard.store.database import Database
 
@@ -45,7 +46,7 @@ class Cancelled(PlatformError):
         super().__init__("It was cancelled.")
 
 
-class _Unit:
+class _Unit(Unit):
     __slots__ = ("answers", "killed", "run", "trials")
 
     def __init__(self, run: "TrialRun", numbers: range, answers: list[Answer | None]) -> None:
@@ -56,7 +57,10 @@ class _Unit:
         plan = self.run.plan
         position = plan.position_of(self.trials[0])
         repeat = self.trials[0] - plan.trials_of(position)[0]
-        return _encode(Trials(self.run.items[position], repeat, self.answers))
+        line = self.run.items[position]
+        if self.run.is_split and None in self.answers:
+            line = without_reference(line)
+        return _encode(Trials(line, repeat, self.answers))
 
     def noted(self, content: bytes) -> None:
         self.answer(_decode_answer(content))
@@ -66,15 +70,28 @@ class _Unit:
         self.answers[number] = answer
         self.run.unsaved_answers.append((self.trials[number], answer))
 
-    def needs(self) -> Needs:
+    def limits(self) -> list[Needs]:
         plan = self.run.plan
-        answering = plan.candidate if None in self.answers else None
-        return (answering or plan.benchmark.evaluator).needs
+        answering = [plan.candidate.needs] * self.answers.count(None) if plan.candidate else []
+        return [*answering, plan.benchmark.evaluator.needs]
+
+    def job(self, usual: Job, *, apart: bool = False) -> Job:
+        if not (apart or self.run.is_split):
+            return usual
+        return self.run.answering if None in self.answers else self.run.scoring
 
 
 class TrialRun:
-    def __init__(self, database: Database, key: int, plan: Plan, arriving: Arriving | None) -> None:
-        self.plan, self._arriving = plan, arriving
+    def __init__(
+        self, database: Database, key: int, plan: Plan, workers: Workers, arriving: Arriving | None
+    ) -> None:
+        self.plan, self._workers, self._arriving = plan, workers, arriving
+        self._crew = workers if isinstance(workers, Crew) else None
+        scored = plan.benchmark.evaluator.needs
+        answered = plan.candidate.needs if plan.candidate else scored
+        self.is_split = bool(self._crew) and answered.pool != scored.pool
+        self.answering = Job.of(Answerer, plan.to_text().encode(), answered)
+        self.scoring = Job.of(Scorer, replace(plan, candidate=None).to_text().encode(), scored)
         self.items = item_lines(plan.benchmark.dataset, database.home.artifacts)
         self.unsaved_answers: list[tuple[int, Answer]] = []
         self.computed = 0
@@ -88,19 +105,26 @@ class TrialRun:
             self._slow = slow_before(connection, plan)
         self._finished = len(self._scored)
         purity = purity_of(plan)
-        self._reuse = purity and Reuse(purity, plan.refresh, self._deliver)
+        scope = self._crew.scope() if self._crew else purity and purity.scope
+        self._reuse = (
+            Reuse(purity, scope, plan.refresh, self._deliver) if purity and scope else None
+        )
 
-    def run(self, pool: Pool, suspected: Sequence[int], show: Callable[[int, int], None]) -> None:
-        job = Job.of(Scorer, self.plan.to_text().encode())
+    def run(self, suspected: Sequence[int], show: Callable[[int, int], None]) -> None:
+        both = Job(
+            self.scoring.handler, self.answering.settings, self.scoring.pool, self.plan.exclusive
+        )
         units = self._units(suspected, show)
-        dispatch = Dispatch(pool, job, units)
+        dispatch = self._workers.dispatch(both, units)
         try:
             with closing(units), closing(dispatch.events()) as batches:
                 for events in batches:
                     # Results first: a lost evaluator must not take them with it.
                     for unit, kind, content in events:
-                        if kind == Kind.RESULT:
+                        if kind == Kind.RESULT and content:
                             self._take(unit, content)
+                        elif kind == Kind.RESULT:  # answered in one pool, to be scored in another
+                            dispatch.retry(unit)
                     for unit, kind, content in events:
                         if kind != Kind.RESULT:
                             self._blame(unit, kind, content.decode())
@@ -175,7 +199,7 @@ class TrialRun:
             return
         if kind == Kind.KILLED:
             cause += " twice, perhaps for lack of memory"
-        wall_s = unit.needs().timeout_s if kind == Kind.LATE else None
+        wall_s = unit.limits()[0].timeout_s if kind == Kind.LATE else None
         unit.answer(Answer(None, failed(_FAILURES.get(kind, "crash"), cause), wall_s=wall_s))
 
     def _save_if_due(self, show: Callable[[int, int], None]) -> None:
@@ -195,7 +219,7 @@ class TrialRun:
         with self._database.writing() as connection:
             trials.add_answers(connection, self._key, answers)
             trials.add_scores(connection, self._key, scores)
-            if self._reuse:
+            if self._reuse and (not self._crew or self._crew.scope() == self._reuse.scope):
                 self._reuse.save(connection)
             evaluations.add_elapsed(connection, self._key, self._saved_at - before)
             state = evaluations.state_of(connection, self._key)

@@ -1,13 +1,19 @@
 """What a pool and its workers say to each other. Nothing on this wire is a pickle."""
 
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import IntEnum
 
 from msgspec import Struct
 
+from steelyard.core.program import Needs
+from steelyard.store.artifacts import Shelf
+
 IN_WORKER = "STEELYARD_WORKER"
 """Holds a worker's process id, in its environment and in that of what it starts."""
+
+WORKER_NAME = "STEELYARD_WORKER_NAME"
+"""On a cluster, holds the name of the worker that a program runs on."""
 
 HEADER = struct.Struct("=BQ")
 """Before each frame: its kind, and the length of its content."""
@@ -37,6 +43,15 @@ class Kind(IntEnum):
     """Never sent: the pool killed a worker for taking too long."""
     BLOATED = 9
     """Never sent: the pool killed a worker for holding too much memory."""
+    WANT = 10
+    """On a cluster: a `Parcel` to fetch. The worker waits for a `READY`."""
+    MADE = 11
+    """On a cluster: the digest of an output, to be sent back."""
+
+
+class Parcel(Struct, frozen=True, array_like=True):
+    shelf: Shelf
+    digests: Sequence[str]
 
 
 class Job(Struct, frozen=True, array_like=True):
@@ -47,16 +62,24 @@ class Job(Struct, frozen=True, array_like=True):
 
     handler: str
     settings: bytes
+    pool: str = "cpu"
+    exclusive: bool = False
 
     @staticmethod
-    def of(handler: Callable[[bytes], object], settings: bytes) -> "Job":
-        return Job(f"{handler.__module__}:{handler.__name__}", settings)
+    def of(
+        handler: Callable[[bytes], object], settings: bytes, needs: Needs | None = None
+    ) -> "Job":
+        needs = needs or Needs()
+        return Job(
+            f"{handler.__module__}:{handler.__name__}", settings, needs.pool, needs.exclusive
+        )
 
 
 class Batch(Struct, frozen=True, array_like=True):
     job: Job | None
     """None if it is the same as in the batch before."""
     units: list[bytes]
+    imports: Sequence[str] = ()
 
 
 class Fault(Struct, frozen=True, array_like=True):

@@ -5,17 +5,28 @@ import os
 import socket
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from importlib import import_module
+from typing import BinaryIO
 
 from msgspec import msgpack
 
 from steelyard.core.errors import PlatformError, SteelyardError
 from steelyard.core.wording import printable
-from steelyard.engine.wire import HEADER, IN_WORKER, TIME_SLICE_S, Batch, Fault, Kind
+from steelyard.engine.wire import (
+    HEADER,
+    IN_WORKER,
+    TIME_SLICE_S,
+    WORKER_NAME,
+    Batch,
+    Fault,
+    Kind,
+    Parcel,
+)
 from steelyard.process import lifeline
 from steelyard.process.memory import be_killed_first
-from steelyard.store.home import pin_home
+from steelyard.store.artifacts import Artifacts, Origin
+from steelyard.store.home import Home, pin_home
 
 Handler = Callable[[bytes, Callable[[bytes], None]], bytes]
 
@@ -32,23 +43,42 @@ def serve(connection: int, lifeline_end: int) -> None:
     except ConnectionError:
         pass
     except Exception as error:
-        fault = msgpack.encode(_fault(error))
-        pool.sendall(HEADER.pack(Kind.FAULT, len(fault)) + fault)
+        pool.sendall(frame(Kind.FAULT, msgpack.encode(fault_of(error))))
     gc.freeze()  # the pool is waiting for us to end
 
 
-def _run_batches(pool: socket.socket) -> None:
-    def frame(kind: Kind, content: bytes = b"") -> bytes:
-        return HEADER.pack(kind, len(content)) + content
+def frame(kind: Kind, content: bytes = b"") -> bytes:
+    return HEADER.pack(kind, len(content)) + content
 
+
+class _Courier(Origin):
+    """Artifacts come and go through the cluster's worker, so a program needs no credentials."""
+
+    def __init__(self, pool: socket.socket, incoming: BinaryIO) -> None:
+        self._pool, self._incoming = pool, incoming
+
+    def fetch(self, artifacts: Artifacts, digests: Sequence[str]) -> None:
+        self._pool.sendall(frame(Kind.WANT, msgpack.encode(Parcel(artifacts.shelf, digests))))
+        self._incoming.read(HEADER.size)
+
+    def keep(self, artifacts: Artifacts, digest: str) -> None:
+        if artifacts.shelf == "outputs":
+            self._pool.sendall(frame(Kind.MADE, digest.encode()))
+
+
+def _run_batches(pool: socket.socket) -> None:
     def note(content: bytes) -> None:
         pool.sendall(frame(Kind.NOTE, content))
 
     incoming = pool.makefile("rb")
+    if WORKER_NAME in os.environ:
+        Home.origin = _Courier(pool, incoming)
     decode = msgpack.Decoder(Batch).decode
     handler: Handler
     while header := incoming.read(HEADER.size):
         batch = decode(incoming.read(HEADER.unpack(header)[1]))
+        for module in batch.imports:
+            import_module(module)
         if batch.job:
             module, name = batch.job.handler.split(":")
             handler = getattr(import_module(module), name)(batch.job.settings)
@@ -62,7 +92,7 @@ def _run_batches(pool: socket.socket) -> None:
             pool.sendall(result)
 
 
-def _fault(error: Exception) -> Fault:
+def fault_of(error: Exception) -> Fault:
     if isinstance(error, SteelyardError):
         return Fault(type(error).__name__, printable(str(error)))
     if isinstance(error, OSError):

@@ -1,9 +1,6 @@
 """`steelyard report`, in each of its formats."""
 
 from collections.abc import Callable, Sequence
-from typing import Literal
-
-from msgspec import Struct
 
 from steelyard.core.errors import InputError
 from steelyard.core.jsonvalues import to_json
@@ -15,27 +12,8 @@ from steelyard.report.markdown import MAX_COMMENT_BYTES, as_markdown
 from steelyard.report.pages.suite_view import SuiteView
 from steelyard.report.rows import all_item_rows, metric_rows
 from steelyard.report.spreadsheet import as_csv
+from steelyard.report.written import Form, Written
 from steelyard.store.database import Database
-
-
-class Form(Struct, frozen=True, kw_only=True):
-    format: Literal["markdown", "json", "csv", "html"] = "markdown"
-    items: bool = False
-    """In CSV, a row for each item."""
-    costs: Sequence[str] = ()
-    margin: float | None = None
-
-
-class Written(Struct, frozen=True):
-    text: str
-    regressions: list[str]
-    unfinished: list[str]
-    """The ids of evaluations that have no score."""
-    compared: bool
-    """Whether there was something to compare, and nothing stood in its way."""
-
-    def __str__(self) -> str:
-        return self.text
 
 
 def written(

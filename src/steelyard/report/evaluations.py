@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from steelyard.core.dataset import Item
 from steelyard.core.evaluation import Evaluation, Runtime
-from steelyard.core.wording import counted, shortened
+from steelyard.core.wording import counted, listed, shortened
 from steelyard.engine.inspecting import Status
 from steelyard.engine.listing import BenchmarkEntry, DatasetEntry
 from steelyard.report.blocks import Table
@@ -43,6 +43,7 @@ def status_report(status: Status) -> Report:
         "failures": status.failures and status.failures.by_kind,
         "by_tag": status.by_tag,
         "error": evaluation.error,
+        "waiting": evaluation.waiting,
         "created": evaluation.created,
         "provenance": evaluation.provenance,
     }
@@ -63,8 +64,7 @@ def _warnings(status: Status) -> Iterator[str]:
             f"The candidate failed {counted(sum(failures.by_kind.values()), 'trial')} ({kinds}). "
             f"The first was {failures.first_item}: {shortened(failures.first.message, 200)}"
         )
-    if status.evaluation.error:
-        yield status.evaluation.error
+    yield from filter(None, (status.evaluation.error, status.evaluation.waiting))
 
 
 def _notes(status: Status) -> Iterator[str]:
@@ -78,6 +78,8 @@ def _notes(status: Status) -> Iterator[str]:
     yield f"{finished}: {outcomes}." if outcomes else f"{finished}."
     if evaluation.runtime:
         yield runtime_line(evaluation.runtime)
+    if workers := evaluation.provenance.get("workers"):
+        yield f"Workers: {listed(sorted(workers))}."
     yield f"Evaluation {evaluation.id} is {evaluation.state}."
 
 
@@ -117,6 +119,10 @@ def evidence_report(trials: Sequence[dict[str, Any]], notes: Sequence[str]) -> R
         for trial in trials
     ]
     heading = ["item", "repeat", "outcome", "metrics", "answer", "reference", "artifacts"]
+    if any(trial["worker"] or trial["candidate"]["worker"] for trial in trials):
+        heading += ["answered on", "scored on"]
+        for row, trial in zip(rows, trials, strict=True):
+            row += [trial["candidate"]["worker"], trial["worker"]]
     return Report(tables=[Table(heading, rows)], notes=notes, document=document)
 
 
@@ -132,6 +138,9 @@ def _in_full(trial: dict[str, Any]) -> Iterator[str]:
         fields | {"metrics": trial["metrics"], "evidence": trial["evidence"]}
     ).items():
         yield f"  {name:<10} {shortened(_json(value), 2000)}"
+    for stage, worker in ("answered", candidate["worker"]), ("scored", trial["worker"]):
+        if worker:
+            yield f"  {stage:<10} on the worker {worker}"
     if error := candidate["error"]:
         yield f"  {error['kind']:<10} " + (error["traceback"] or error["message"]).replace(
             "\n", "\n    "

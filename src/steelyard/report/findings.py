@@ -8,7 +8,7 @@ from steelyard.engine.browsing import Browser, Intervals
 from steelyard.engine.comparing import require_same_benchmark
 from steelyard.engine.opened import Opened
 from steelyard.engine.plan import StoredBenchmark
-from steelyard.engine.results import names_an_export, results_from
+from steelyard.engine.results import Reference, results_from
 from steelyard.report.pages.comparison import Contrast, contrast_of
 from steelyard.report.pages.site import Site
 from steelyard.report.pages.suite_view import Changes, SuiteView
@@ -79,13 +79,13 @@ class Findings(NamedTuple):
         return bool(contrasts or within) and not any(each.says_nothing for each in within)
 
 
-def opened_all(database: Database, references: Sequence[str]) -> list[Opened]:
+def opened_all(database: Database, references: Sequence[Reference]) -> list[Opened]:
     """As in `compare`, a candidate's version stands for its evaluation on the other's benchmark."""
     if not 1 <= len(references) <= MAX_EVALUATIONS:
         raise InputError(f"A report takes 1 to {MAX_EVALUATIONS} evaluations.")
 
-    def opened(reference: str, preferred: str | None = None) -> Opened:
-        if names_an_export(reference):
+    def opened(reference: Reference, preferred: str | None = None) -> Opened:
+        if not isinstance(reference, str):
             return Opened(database, results_from(database, reference))
         return Browser(database).open(reference, preferred)
 

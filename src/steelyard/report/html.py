@@ -25,7 +25,13 @@ def asset(name: str) -> bytes:
 
 def as_page(report: Report, **more: Any) -> str:
     """For the viewer, which serves the style sheet and the script."""
-    return _rendered("viewer.html", lambda to: to, report=report, live=True, **more)
+    return _rendered(
+        "viewer.html",
+        lambda to: to,
+        report=report,
+        live=True,
+        **{"caller": None, "login": None} | more,
+    )
 
 
 def as_html(report: Report, linked: Mapping[str, Report] = {}) -> str:

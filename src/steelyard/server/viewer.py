@@ -11,11 +11,13 @@ from steelyard.core.errors import InputError, SteelyardError
 from steelyard.core.jsonvalues import to_json
 from steelyard.core.wording import printable
 from steelyard.engine.browsing import Browser
+from steelyard.engine.inspecting import artifacts_of
 from steelyard.report.html import as_page, asset
 from steelyard.report.model import Report
 from steelyard.report.pages.addresses import ADDRESSES, DownloadAt, address_from
 from steelyard.report.pages.routes import page_at
 from steelyard.report.pages.site import Site
+from steelyard.store.artifacts import Artifacts
 from steelyard.store.database import Database
 from steelyard.views import view_of
 
@@ -34,8 +36,8 @@ _HEADERS = {
 _DOWNLOAD_HEADERS = _HEADERS | {"Content-Security-Policy": "default-src 'none'; sandbox"}
 
 
-def page_response(report: Report, status: int = 200) -> HTMLResponse:
-    return HTMLResponse(as_page(report), status, _HEADERS)
+def page_response(report: Report, status: int = 200, **more: object) -> HTMLResponse:
+    return HTMLResponse(as_page(report, **more), status, _HEADERS)
 
 
 def problem_page(message: str, status: int) -> HTMLResponse:
@@ -50,7 +52,9 @@ def page_routes(database: Database) -> APIRouter:
             address = address_from(request.scope["route"].path, dict(request.query_params))
             if isinstance(address, DownloadAt):
                 return _download(site, address)
-            return page_response(page_at(site, address))
+            return page_response(
+                page_at(site, address), caller=getattr(request.state, "caller", None)
+            )
         except SteelyardError as error:
             return problem_page(str(error), 404 if isinstance(error, InputError) else 503)
 
@@ -77,16 +81,19 @@ def _download(site: Site, address: DownloadAt) -> Response:
     trial = opened.trials(range(address.trial, address.trial + 1)).get(address.trial)
     if trial is None:
         raise InputError(f"Evaluation {opened.evaluation.id} has no answer for that trial.")
-    stages = {"candidate": trial["candidate"], "evaluator": trial}
     if not address.stage:
-        for each in stages.values():
-            each["artifacts"] = list(each["artifacts"])
         (item,) = opened.items(opened.index.positions_of([address.trial]).tolist())
         disposition = {"Content-Disposition": f'attachment; filename="trial-{address.trial}.json"'}
         content = to_json({"item": item, **trial})
         return Response(content, 200, _DOWNLOAD_HEADERS | disposition, "application/octet-stream")
-    path = stages[address.stage]["artifacts"].get(address.name)
-    if path is None or not path.is_file():
+    digest = artifacts_of(trial)[address.stage].get(address.name)
+    if digest is None:
         raise InputError(f"That trial has no artifact {address.name}.")
-    name = printable(PurePosixPath(address.name).name)
+    return artifact_response(opened.home.outputs, digest, PurePosixPath(address.name).name)
+
+
+def artifact_response(artifacts: Artifacts, digest: str, name: str) -> Response:
+    if artifacts.fetch([digest]):
+        raise InputError(f"There is no artifact {digest}.")
+    path, name = artifacts.path(digest), printable(name)
     return FileResponse(path, 200, _DOWNLOAD_HEADERS, "application/octet-stream", filename=name)

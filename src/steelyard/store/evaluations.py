@@ -9,7 +9,7 @@ from steelyard.core.evaluation import Evaluation, Runtime, State
 from steelyard.core.jsonvalues import from_json, to_json
 from steelyard.core.stages import Summary
 from steelyard.core.versions import Version, parse_reference
-from steelyard.core.wording import listed
+from steelyard.core.wording import listed, printable
 from steelyard.store.schema import evaluations
 
 _PARTS = ("benchmark", "dataset", "candidate")
@@ -23,10 +23,18 @@ class Stored(NamedTuple):
     plan: str
     item_table: str | None = None
     elapsed_s: float = 0.0
+    submitter: str | None = None
+    """The name of the token, for one that a server runs."""
+    exit_status: int | None = None
+    """Of the error that stopped it."""
 
 
 def add(
-    connection: Connection, evaluation: Evaluation, plan: str, content_key: str | None
+    connection: Connection,
+    evaluation: Evaluation,
+    plan: str,
+    content_key: str | None,
+    submitter: str | None = None,
 ) -> Stored:
     """Evaluations with the same `content_key` must come to the same results."""
     values = {
@@ -41,16 +49,25 @@ def add(
         created=evaluation.created,
         plan=plan,
         content_key=content_key,
+        submitter=submitter,
         provenance=to_json(evaluation.provenance),
         **values,
     )
-    return Stored(connection.scalars(insert.returning(evaluations.c.key)).one(), evaluation, plan)
+    key = connection.scalars(insert.returning(evaluations.c.key)).one()
+    return Stored(key, evaluation, plan, submitter=submitter)
 
 
-def set_state(connection: Connection, key: int, state: State, error: str | None = None) -> None:
+def set_state(
+    connection: Connection, key: int, state: State, error: str | None = None, exit_status: int = 3
+) -> None:
     """A complete evaluation stays so."""
     unfinished = evaluations.update().filter_by(key=key).where(evaluations.c.state != "complete")
-    connection.execute(unfinished.values(state=state, error=error))
+    cause = {"error": error and printable(error), "exit_status": exit_status if error else None}
+    connection.execute(unfinished.values(state=state, waiting=None, **cause))
+
+
+def set_columns(connection: Connection, key: int, **columns: object) -> None:
+    connection.execute(evaluations.update().filter_by(key=key).values(**columns))
 
 
 def complete(
@@ -62,7 +79,7 @@ def complete(
         "item_table": item_table,
     }
     update = evaluations.update().filter_by(key=key)
-    connection.execute(update.values(state="complete", error=None, **results))
+    connection.execute(update.values(state="complete", error=None, waiting=None, **results))
 
 
 def add_elapsed(connection: Connection, key: int, seconds: float) -> None:
@@ -132,5 +149,6 @@ def _stored(row: Any) -> Stored:
         runtime=row["runtime"] and Runtime(**from_json(row["runtime"])),
         error=row["error"],
         provenance=from_json(row["provenance"]),
+        waiting=row["waiting"],
     )
-    return Stored(row["key"], evaluation, row["plan"], row["item_table"], row["elapsed_s"])
+    return Stored(row["key"], evaluation, *(row[name] for name in Stored._fields[2:]))

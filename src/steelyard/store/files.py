@@ -3,13 +3,21 @@
 import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
 
 def is_stream(path: Path) -> bool:
     """Whether it is a pipe or a device, which must be written to and not replaced."""
     return path.exists() and not path.is_file() and not path.is_dir()
+
+
+def stays_inside(name: str) -> bool:
+    """Whether a path from another machine names something within the folder that it is put in."""
+    path = PurePosixPath(name)
+    return (
+        bool(path.parts) and not path.is_absolute() and ".." not in path.parts and "\0" not in name
+    )
 
 
 def writable(path: Path) -> bool:
@@ -25,8 +33,14 @@ def writing(path: Path) -> AbstractContextManager[BinaryIO]:
     return open(path, "wb") if is_stream(path) else replacing(path.resolve(), durable=True)
 
 
+def write_secret(path: Path, content: bytes) -> None:
+    """Nobody else can read it at any moment."""
+    with replacing(path, durable=True, mode=0o600) as file:
+        file.write(content)
+
+
 @contextmanager
-def replacing(path: Path, *, durable: bool = False) -> Iterator[BinaryIO]:
+def replacing(path: Path, *, durable: bool = False, mode: int = 0o666) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` if the block succeeds.
 
     A `durable` file also survives a power cut.
@@ -34,7 +48,7 @@ def replacing(path: Path, *, durable: bool = False) -> Iterator[BinaryIO]:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name[:64]}.{os.urandom(4).hex()}.partial")
     try:
-        with open(partial, "xb") as file:
+        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             yield file
             if durable:
                 file.flush()

@@ -4,14 +4,19 @@ import os
 from pathlib import Path
 
 from steelyard.core.errors import InputError
-from steelyard.store.artifacts import Artifacts
+from steelyard.store.artifacts import Artifacts, Origin, Shelf
 from steelyard.store.cache import FileCache
 
 
 class Home:
     """`folder`, else `STEELYARD_HOME`, else the platform's folder for user data."""
 
-    def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
+    origin = Origin()
+    """A cluster's worker sets it for every `Home` that a program makes."""
+
+    def __init__(
+        self, folder: str | os.PathLike[str] | None = None, origin: Origin | None = None
+    ) -> None:
         folder = folder or os.environ.get("STEELYARD_HOME") or _platform_folder()
         self.folder = Path(os.path.expanduser(folder)).absolute()
         try:
@@ -20,14 +25,17 @@ class Home:
             raise self._unusable(error.strerror) from None
         if not os.access(self.folder, os.W_OK):
             raise self._unusable("it is not writable")
-        self.artifacts = Artifacts(self.folder / "artifacts")
-        self.outputs = Artifacts(self.folder / "outputs")
+        self.artifacts = Artifacts(self.folder, "artifacts", origin or self.origin)
+        self.outputs = Artifacts(self.folder, "outputs", origin or self.origin)
         """What evaluations made. Unlike what was published, it is freed when they are deleted."""
         self.cache = FileCache(self.folder / "cache")
         self.builds = self.cache.folder / "builds"
         self.database = self.folder / "steelyard.db"
         self.downloads = self.folder / "downloads"
         self.locks = self.folder / "locks"
+
+    def shelf(self, name: Shelf) -> Artifacts:
+        return self.outputs if name == "outputs" else self.artifacts
 
     def _unusable(self, cause: str | None) -> InputError:
         return InputError(

@@ -14,7 +14,7 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "0003"
+REVISION = "0004"
 
 metadata = MetaData()
 
@@ -50,6 +50,9 @@ evaluations = Table(
     Column("runtime", Text),
     Column("item_table", String),
     Column("elapsed_s", Float, nullable=False, default=0.0),
+    Column("submitter", String),
+    Column("waiting", Text),
+    Column("exit_status", Integer),
     Index("evaluations_by_content", "content_key"),
     Index("evaluations_by_benchmark", "benchmark_name", "benchmark_number", "state", "key"),
     sqlite_autoincrement=True,
@@ -75,6 +78,7 @@ answers = Table(
     Column("input_tokens", Integer),
     Column("output_tokens", Integer),
     Column("cost_usd", Float),
+    Column("worker", String),
 )
 
 scores = Table(
@@ -87,6 +91,18 @@ scores = Table(
     Column("evidence", Text, nullable=False),
     Column("artifacts", Text),
     Column("wall_s", Float),
+    Column("worker", String),
+)
+
+tokens = Table(
+    "tokens",
+    metadata,
+    Column("name", String, primary_key=True),
+    Column("digest", String, nullable=False, unique=True),
+    Column("role", String, nullable=False),
+    Column("created", String, nullable=False),
+    Column("expires", String),
+    Column("revoked", String),
 )
 
 reusable_scores = Table(

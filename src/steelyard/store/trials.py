@@ -67,6 +67,13 @@ def all_trials(
         yield row[0], Answer(*row[1 : len(_ANSWER)]), None if score[0] is None else Score(*score)
 
 
+def count_scored(connection: Connection, key: int, *, reused: bool = True) -> int:
+    chosen = select(func.count()).where(scores.c.evaluation == key)
+    return connection.scalars(
+        chosen if reused else chosen.where(scores.c.wall_s.is_not(None))
+    ).one()
+
+
 def progress(connection: Connection, key: int) -> dict[str, int]:
     """How many trials have finished with each outcome."""
     counts = select(scores.c.outcome, func.count()).filter_by(evaluation=key)
@@ -131,7 +138,7 @@ def slow_trials(connection: Connection, key: int, least_s: float) -> dict[int, f
 def keep_for_reuse(connection: Connection, found: Mapping[str, Score]) -> None:
     if found:
         connection.execute(reusable_scores.delete().where(_SOME_KEYS), {"keys": list(found)})
-        rows = ((key, *astuple(score)[:-1]) for key, score in found.items())
+        rows = ((key, *astuple(score)[:4]) for key, score in found.items())
         insert_rows(connection, reusable_scores, rows)
 
 

@@ -5,6 +5,7 @@ import pytest
 from support.commands import steelyard, steelyard_json
 
 from steelyard.core.mutation.constants import constants_in
+from steelyard.engine.venue import Venue
 from steelyard.store.home import Home
 from steelyard.suites.pairs.corpus import open_corpus
 from steelyard.suites.pairs.equivalence import known_verdicts
@@ -74,7 +75,7 @@ def write_corpus(folder, pairs, languages=("python", "javascript")):
 @needs_node
 def test_each_pair_gets_the_verdict_that_its_runs_support(tmp_path, home):
     folder = write_corpus(tmp_path, PAIRS)
-    assert known_verdicts(Home(), open_corpus(folder, Home())) == {}
+    assert known_verdicts(Venue(Home()), open_corpus(folder, Home())) == {}
     found = steelyard_json("pairs", "check", folder, "--inputs", 40, status=1)["pairs"]
     verdicts = {name: each["verdict"] for name, each in found.items()}
 
@@ -112,12 +113,12 @@ def test_each_pair_gets_the_verdict_that_its_runs_support(tmp_path, home):
     assert "loops: 1 in JavaScript, 0 in Python" in found["huge"]["flags"]
 
     swapped = open_corpus(folder, Home(), ["js", "py"])
-    assert known_verdicts(Home(), swapped) == verdicts
+    assert known_verdicts(Venue(Home()), swapped) == verdicts
     text = steelyard("pairs", "check", folder, "--filter", "planted", "--inputs", 0).stdout
     assert "on 3 inputs" in text
     (folder / "typed.python").write_text(python("return n"))
     del verdicts["typed"]
-    assert known_verdicts(Home(), open_corpus(folder, Home())) == verdicts
+    assert known_verdicts(Venue(Home()), open_corpus(folder, Home())) == verdicts
 
 
 @needs_node

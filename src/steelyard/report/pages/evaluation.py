@@ -19,6 +19,7 @@ from steelyard.report.blocks import (
     Form,
     Link,
     Links,
+    Mark,
     Part,
     Progress,
     Table,
@@ -48,6 +49,7 @@ def evaluation_page(site: Site, address: EvaluationAt) -> Report:
     intervals, warnings = site.intervals([opened]) if opened.is_complete else ([], [])
     overview, changes = site.overview(opened), site.changes(None, opened)
     top: list[Block] = [Progress(opened.finished, evaluation.trials)]
+    top += [Mark(evaluation.waiting, "unsure")] if evaluation.waiting else []
     if opened.is_complete:
         top = [metric_tiles(opened, intervals[0] if intervals else None)]
         top += [runtime_line(evaluation.runtime)] if evaluation.runtime else []

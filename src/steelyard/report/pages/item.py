@@ -9,6 +9,7 @@ from steelyard.core.errors import InputError
 from steelyard.core.jsonvalues import to_json
 from steelyard.core.wording import counted, shortened
 from steelyard.engine.comparing import require_same_benchmark
+from steelyard.engine.inspecting import artifacts_of
 from steelyard.engine.opened import Opened, Trial
 from steelyard.llm.prices import dollars
 from steelyard.report.blocks import Beside, Block, Cell, Code, Facts, Link, Links, Part, Table
@@ -189,6 +190,8 @@ def _facts(site: Site, opened: Opened, trial: Trial) -> Facts:
     rows: list[tuple[str, Cell]] = [
         (view.figure_title(opened, name), value) for name, value in trial["metrics"].items()
     ]
+    workers = {"answered on": candidate["worker"], "scored on": trial["worker"]}
+    rows += [pair for pair in workers.items() if pair[1]]
     if candidate["wall_s"] is not None:
         rows.append(("candidate's time", duration(candidate["wall_s"])))
     if candidate["input_tokens"] is not None:
@@ -202,7 +205,7 @@ def _facts(site: Site, opened: Opened, trial: Trial) -> Facts:
 
 def _files(opened: Opened, trial_number: int, trial: Trial) -> Iterator[Block]:
     whole = DownloadAt(opened.evaluation.id, trial_number)
-    stages = {"candidate": trial["candidate"]["artifacts"], "evaluator": trial["artifacts"]}
+    stages = artifacts_of(trial)
     rows: list[list[Cell]] = [
         [Link(name, str(replace(whole, stage=stage, name=name))), stage]
         for stage, artifacts in stages.items()

@@ -70,10 +70,9 @@ def evaluations_page(site: Site, address: EvaluationsAt) -> Report:
 
 
 def _as_they_stand(site: Site, briefs: Sequence[Brief]) -> list[Brief]:
-    home = site.browser.database.home
     return [
         each._replace(state="incomplete")
-        if each.state == "running" and is_abandoned(home, each.id)
+        if each.state == "running" and is_abandoned(site.browser.database, each.id)
         else each
         for each in briefs
     ]

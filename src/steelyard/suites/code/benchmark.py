@@ -23,6 +23,7 @@ from steelyard.core.stages import (
     outcomes,
 )
 from steelyard.core.versions import name_from
+from steelyard.process import sandbox
 from steelyard.stats.intervals import share_interval
 from steelyard.stats.pass_at_k import pass_at_k
 from steelyard.store.home import Home
@@ -101,6 +102,7 @@ class _SameShape:
 
 @cache
 def _local_judge(settings: JudgeSettings, hidden: tuple[str, ...]) -> LocalJudge:
+    sandbox.require(settings.sandbox)  # a cluster's worker is not the machine that was asked
     return LocalJudge(Home(), settings, hidden)
 
 

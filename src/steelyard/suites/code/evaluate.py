@@ -1,6 +1,6 @@
 """Scores samples, from a file or from a model: the work behind `steelyard code evaluate`."""
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from datetime import datetime
 from itertools import islice
@@ -13,12 +13,11 @@ from steelyard.core.errors import InputError
 from steelyard.core.evaluation import Evaluation
 from steelyard.core.jsonvalues import from_json
 from steelyard.core.stages import Summary
-from steelyard.engine.evaluating import Finished, RunOptions, evaluate
+from steelyard.engine.beginning import RunOptions
+from steelyard.engine.evaluating import Finished
 from steelyard.engine.publish import store_benchmark
+from steelyard.engine.venue import TrialRow, Venue
 from steelyard.process import sandbox
-from steelyard.store import trials
-from steelyard.store.database import Database
-from steelyard.store.home import Home
 from steelyard.suites.code.benchmark import (
     code_benchmark,
     metric_name,
@@ -92,23 +91,21 @@ class CodeEvaluation(Struct, frozen=True, kw_only=True):
 
 
 def evaluate_samples(
-    request: CodeRequest, home: Home, show_progress: Callable[[int, int], None]
+    request: CodeRequest, venue: Venue, show_progress: Callable[[int, int], None]
 ) -> CodeEvaluation:
     if not request.ks or min(request.ks) < 1:
         raise InputError("--k must be whole numbers from 1 up, such as 1,10.")
     if not isinstance(request.samples, Path) and min(request.ks) > request.samples.order.samples:
         raise InputError(f"pass@{min(request.ks)} needs that many samples. Raise --n-samples.")
-    sandbox.require(request.judging.settings.sandbox)
-    task_set = open_tasks(request.dataset, home)
-    with (
-        Database(home) as database,
-        open_source(request.samples, task_set, database, request.sanitize) as source,
-    ):
+    if venue.is_here:
+        sandbox.require(request.judging.settings.sandbox)
+    task_set = open_tasks(request.dataset, venue.home)
+    with open_source(request.samples, task_set, venue, request.sanitize) as source:
         inputs = [*source.paths, Path(task_set.path)]
         output = results_path(source, "eval_results.json", request.output_file, inputs)
         hidden = [str(path.absolute()) for path in (*inputs, output)]
         stored, judged = judge_source(
-            database, task_set, source, request.judging, hidden, show_progress, request.ks
+            venue, task_set, source, request.judging, hidden, show_progress, request.ks
         )
         assert stored.evaluation.summary
         result = CodeEvaluation(
@@ -124,13 +121,13 @@ def evaluate_samples(
             results_file=output,
         )
         fields = {"date": datetime.now().strftime("%Y-%m-%d %H:%M"), **result.scores()}
-        with closing(_verdicts(database, stored.key, source)) as verdicts:
-            write_results(output, home, fields, verdicts)
+        with closing(venue.trials(stored)) as judged_trials:
+            write_results(output, venue.home, fields, _verdicts(judged_trials, source))
     return result
 
 
 def judge_source(
-    database: Database,
+    venue: Venue,
     task_set: TaskSet,
     source: Source,
     judging: Judging,
@@ -148,8 +145,9 @@ def judge_source(
         suspected_slow=_suspected_slow(source.tasks),
         show_progress=show_progress,
     )
-    stored = store_benchmark(benchmark, database.home.artifacts)
-    return evaluate(database, stored, source.candidate, options)
+    return venue.evaluate(
+        store_benchmark(benchmark, venue.home.artifacts), source.candidate, options
+    )
 
 
 def _suspected_slow(tasks: Sequence[TaskHead]) -> list[int]:
@@ -160,12 +158,11 @@ def _suspected_slow(tasks: Sequence[TaskHead]) -> list[int]:
     return [positions[task_id] for task_id in costly if task_id in positions]
 
 
-def _verdicts(database: Database, key: int, source: Source) -> Generator[TaskResults, None, None]:
-    with database.reading() as connection:
-        judged = (
-            (from_json(answer.value or '""'), verdict_in(from_json(score.evidence)))
-            for _, answer, score in trials.all_trials(connection, key)
-            if score
-        )
-        for task, count in zip(source.tasks, source.counts, strict=True):
-            yield task, islice(judged, count)
+def _verdicts(trials: Iterator[TrialRow], source: Source) -> Iterator[TaskResults]:
+    judged = (
+        (from_json(answer.value or '""'), verdict_in(from_json(score.evidence)))
+        for _, answer, score in trials
+        if score
+    )
+    for task, count in zip(source.tasks, source.counts, strict=True):
+        yield task, islice(judged, count)

@@ -13,7 +13,7 @@ from steelyard.core.evaluation import Answer
 from steelyard.core.jsonvalues import from_json, to_json
 from steelyard.core.release import VERSION
 from steelyard.core.versions import name_from
-from steelyard.engine.evaluating import Recorded
+from steelyard.engine.beginning import Recorded
 from steelyard.llm.accounts import Account, Estimate, account_of, estimate_for
 from steelyard.llm.asking import Asking, Order
 from steelyard.llm.backends import open_backend

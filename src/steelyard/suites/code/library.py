@@ -53,8 +53,11 @@ class _Sample(NamedTuple):
     def noted(self, content: bytes) -> None:
         raise AssertionError("the judge sends no notes")
 
-    def needs(self) -> None:
-        return None
+    def limits(self) -> list[None]:
+        return [None]
+
+    def job(self, usual: Job, *, apart: bool = False) -> Job:
+        return usual
 
 
 def _start_worker(settings: bytes) -> Callable[[bytes, object], bytes]:

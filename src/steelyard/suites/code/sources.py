@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from steelyard.core.errors import IncompleteError
 from steelyard.core.versions import name_from
-from steelyard.engine.evaluating import Recorded
-from steelyard.store.database import Database
+from steelyard.engine.beginning import Recorded
+from steelyard.engine.venue import Venue
 from steelyard.store.rows import file_stem
 from steelyard.suites.code.generation import Generated, Generation, GenerationRequest
 from steelyard.suites.code.samples import Samples
@@ -36,7 +36,7 @@ class Source(Struct, frozen=True, kw_only=True):
 def open_source(
     given: Path | GenerationRequest,
     task_set: TaskSet,
-    database: Database,
+    venue: Venue,
     sanitize: bool | None,
     most: int | None = None,
 ) -> Iterator[Source]:
@@ -50,7 +50,7 @@ def open_source(
             with closing(Samples(given, task_set, sanitize, most)) as samples:
                 yield _with_gaps(_from_file(given, samples, facts), task_set, "no sample")
         else:
-            generation = Generation(given, task_set, database, sanitize is not False)
+            generation = Generation(given, task_set, venue.database, sanitize is not False)
             with generation.running():
                 yield _with_gaps(_from_model(generation, facts), task_set, "not asked for")
     except IncompleteError as error:  # resuming it by its id would write no files

@@ -16,8 +16,9 @@ from steelyard.core.evaluation import Answer
 from steelyard.core.jsonvalues import from_json, to_json
 from steelyard.core.release import VERSION
 from steelyard.core.versions import name_from
-from steelyard.engine.evaluating import Recorded, RunOptions, evaluate
+from steelyard.engine.beginning import Recorded, RunOptions
 from steelyard.engine.plan import StoredBenchmark
+from steelyard.engine.venue import Venue
 from steelyard.llm.accounts import Account, account_of, estimate_for
 from steelyard.llm.asking import Asking, Order
 from steelyard.llm.backends import entry_for, open_backend
@@ -106,14 +107,14 @@ def estimate(panel: Panel, survey: Survey, home: Home) -> Report:
 
 @contextmanager
 def evaluated(
-    database: Database,
+    venue: Venue,
     benchmark: StoredBenchmark,
     panel: Panel,
     survey: Survey,
     options: RunOptions,
 ) -> Iterator[list[Respondent]]:
     """No model's run is finished until the block succeeds, so write every result within it."""
-    askings = _askings(database, panel, survey)
+    askings = _askings(venue.database, panel, survey)
     respondents = []
     try:
         with ExitStack() as unfinished:
@@ -128,7 +129,7 @@ def evaluated(
                 asking.budget.spent_elsewhere_usd = fsum(
                     other.budget.committed_usd for other in begun if other is not asking
                 )
-                respondents.append(_evaluate(database, benchmark, label, asking, survey, options))
+                respondents.append(_evaluate(venue, benchmark, label, asking, survey, options))
                 asking.backend.release()
             yield respondents
     except IncompleteError as error:  # resuming it by its id would leave out the other models
@@ -157,7 +158,7 @@ def _askings(database: Database, panel: Panel, survey: Survey) -> list[Asking]:
 
 
 def _evaluate(
-    database: Database,
+    venue: Venue,
     benchmark: StoredBenchmark,
     label: str,
     asking: Asking,
@@ -174,7 +175,7 @@ def _evaluate(
         arriving=lambda first: _answers(asking, survey, first),
     )
     options = replace(options, provenance={**options.provenance, "generation": settings})
-    stored, _ = evaluate(database, benchmark, candidate, options)
+    stored, _ = venue.evaluate(benchmark, candidate, options)
     account = account_of(asking)
     return Respondent(
         label=label,

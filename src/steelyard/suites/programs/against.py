@@ -19,12 +19,19 @@ Olds = dict[tuple[str, str], Entry]
 """By benchmark and program."""
 
 
+def other_suite(choice: Choice) -> Path | None:
+    """Its folder, if that is what `--against` names."""
+    if not choice.against or choice.suite.toolchains.get(choice.against):
+        return None
+    folder = Path(os.path.abspath(os.path.expanduser(choice.against)))
+    return folder if folder.is_dir() else None
+
+
 def paired(lineups: Lineups, choice: Choice, home: Home) -> tuple[Lineups, dict[str, str]]:
     """The programs that have a counterpart, with it. And what became of the other old ones."""
     assert choice.against
-    folder = Path(os.path.expanduser(choice.against))
-    is_suite = folder.is_dir() and not choice.suite.toolchains.get(choice.against)
-    olds = _in_suite(folder, choice, home) if is_suite else _swapped(lineups, choice)
+    folder = other_suite(choice)
+    olds = _in_suite(folder, choice, home) if folder else _swapped(lineups, choice)
     olds = {
         k: old for k, old in olds.items() if choice.selection.has(*k) and not old.blocked_reason
     }

@@ -3,7 +3,7 @@
 import os
 import shlex
 import shutil
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -135,12 +135,20 @@ def _other_sources(suite: Suite, manifest: Manifest, source: Path) -> Iterator[P
     yield from (path for path in _files_in(suite.folder, others) if path.suffix in alike)
 
 
-def _files_in(folder: Path, without: frozenset[Path] | set[Path] = frozenset()) -> Iterator[Path]:
+def files_to_send(folder: Path) -> list[str]:
+    """All that a suite holds, but for hidden files and what builds leave."""
+    everything = _files_in(folder, skipped=set(_NOT_SOURCES) - {"expected"})
+    return [str(path.relative_to(folder)) for path in everything if path.is_file()]
+
+
+def _files_in(
+    folder: Path, without: Container[Path] = (), skipped: Container[str] = _NOT_SOURCES
+) -> Iterator[Path]:
     for parent, folders, names in os.walk(folder):
         folders[:] = [
             name
             for name in folders
-            if not name.startswith(".") and name not in _NOT_SOURCES
+            if not name.startswith(".") and name not in skipped
             if Path(parent, name) not in without
         ]
         yield from (Path(parent, name) for name in names if not name.startswith("."))

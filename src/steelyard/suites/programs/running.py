@@ -1,8 +1,6 @@
 """Builds, verifies and times a suite: the work behind `steelyard programs run`."""
 
-import os
-import platform
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 import msgspec
@@ -10,36 +8,23 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from steelyard.core.dataset import Item
-from steelyard.core.digests import digest_json
 from steelyard.core.evaluation import Answer
-from steelyard.core.jsonvalues import from_json, to_json
+from steelyard.core.jsonvalues import to_json
 from steelyard.core.versions import name_from
-from steelyard.engine.evaluating import Recorded, RunOptions, evaluate
+from steelyard.engine.beginning import Recorded, RunOptions
 from steelyard.engine.provenance import commit_of
 from steelyard.engine.publish import store_benchmark
-from steelyard.process.machine import governor, processor
-from steelyard.process.meter import Meter, find_meter
+from steelyard.engine.venue import Venue
 from steelyard.process.rounds import Schedule
 from steelyard.stats.ratios import Stopping
-from steelyard.store import trials, versions
-from steelyard.store.database import Database
-from steelyard.store.home import Home
-from steelyard.suites.programs.against import OLD
+from steelyard.store.trees import Folders, folders_of
+from steelyard.suites.programs.against import OLD, other_suite
 from steelyard.suites.programs.choice import Choice
-from steelyard.suites.programs.fields import Field, fields_for
-from steelyard.suites.programs.gate import (
-    Findings,
-    Gate,
-    check_comparable,
-    compare_results,
-)
+from steelyard.suites.programs.gate import Findings, Gate, compare_results
+from steelyard.suites.programs.lineup import files_to_send
+from steelyard.suites.programs.lining_up import Call, Lineup, line_up
 from steelyard.suites.programs.manifest import REFERENCE
-from steelyard.suites.programs.recording import Untimed, tools_of, untimed_result
-from steelyard.suites.programs.results import (
-    SCHEMA,
-    BenchmarkResult,
-    Results,
-)
+from steelyard.suites.programs.results import Results
 from steelyard.suites.programs.side_by_side import side_by_side
 from steelyard.suites.programs.suite import BUNDLED
 from steelyard.suites.programs.timing import Method, Timed, programs_benchmark
@@ -63,105 +48,84 @@ class Ran(NamedTuple):
     warnings: list[str]
 
 
-def run_programs(request: RunRequest, home: Home, show_progress: Callable[[int, int], None]) -> Ran:
-    choice, gate = request.choice, request.gate
-    meter = find_meter(request.meter) if request.meter else None
-    mode = (request.mode or choice.suite.usual_mode).lower()
-    results = _header(request, mode, meter)
-    if request.baseline:
-        check_comparable(request.baseline, results, gate)
-    fields, invalid, lost = fields_for(choice, home, mode, request.schedule.timeout_s)
-    comparisons = sum(len(field.heat.pairs) for field in fields)
-    stopping = Stopping(gate.threshold, request.precision, max(comparisons, 1))
-    method = Method(schedule=request.schedule, stopping=stopping, meter=meter)
-    benchmarks = {field.manifest.name: untimed_result(field) for field in fields}
-    benchmarks |= {n: BenchmarkResult(status="invalid", reason=why) for n, why in invalid.items()}
-    results = replace(results, **tools_of(fields), benchmarks=benchmarks)
-    untimed = Untimed(results, gate, lost if choice.against else None)
-    evaluation, timings = _timed(home, choice, fields, method, untimed, show_progress)
-    by_name = {field.manifest.name: timed for field, timed in zip(fields, timings, strict=True)}
-    results = replace(untimed.with_timings(by_name), evaluation=evaluation)
+def run_programs(
+    request: RunRequest, venue: Venue, show_progress: Callable[[int, int], None]
+) -> Ran:
+    lineup, worker = _lined_up(request, venue)
+    options = RunOptions(worker=worker, show_progress=show_progress)
+    evaluation, timings = _timed(request, venue, lineup, options)
+    results = replace(lineup.untimed.with_timings(timings), evaluation=evaluation)
     findings = None
-    if choice.against:
-        findings = side_by_side(untimed, by_name)
+    if request.choice.against:
+        findings = side_by_side(lineup.untimed, timings)
     elif request.baseline:
-        findings = compare_results(request.baseline, results, gate)
-    return Ran(results, findings, list(_warnings(fields, timings)))
+        findings = compare_results(request.baseline, results, request.gate)
+    return Ran(results, findings, list(_warnings(timings)))
 
 
-def _header(request: RunRequest, mode: str, meter: Meter | None) -> Results:
-    folder = request.choice.suite.folder
-    commit = commit_of("." if folder == BUNDLED else str(folder)) or {}
-    return Results(
-        schema=SCHEMA,
-        date=versions.now(),
-        mode=mode,
-        repeats=request.schedule.rounds,
-        commit=commit.get("commit"),
-        dirty=commit.get("dirty"),
-        machine={
-            "system": platform.system(),
-            "release": platform.release(),
-            "machine": platform.machine(),
-            "pinned_cores": ",".join(map(str, request.schedule.cores)) or None,
-            "cpu": processor(),
-            "logical_cpus": os.cpu_count(),
-            "governor": governor(),
-        },
-        meter="none" if meter is None else str(meter) if meter.simulates else meter.name,
-        selection=request.choice.selection,
-        benchmarks={},
+def _lined_up(request: RunRequest, venue: Venue) -> tuple[Lineup, str | None]:
+    """With the name of the worker that holds the builds."""
+    choice, suite = request.choice, request.choice.suite
+    other = None if venue.is_here else other_suite(choice)
+    call = Call(
+        suite=str(suite.folder),
+        toolchains=suite.toolchains.by_name,
+        selection=choice.selection,
+        toolchain=choice.toolchain,
+        against=str(other) if other else choice.against,
+        rebuild=choice.rebuild,
+        mode=(request.mode or suite.usual_mode).lower(),
+        schedule=request.schedule,
+        meter=request.meter,
+        gate=request.gate,
+        baseline=request.baseline,
     )
+    folders: Folders = {}
+    if not venue.is_here:
+        suites = {str(each): files_to_send(each) for each in (suite.folder, other) if each}
+        folders = folders_of(call.toolchains.values()) | suites
+    lineup, worker = venue.on_a_worker(line_up, call, folders)
+    commit = commit_of("." if suite.folder == BUNDLED else str(suite.folder)) or {}
+    results = replace(
+        lineup.untimed.results, commit=commit.get("commit"), dirty=commit.get("dirty")
+    )
+    return replace(lineup, untimed=replace(lineup.untimed, results=results)), worker
 
 
 def _timed(
-    home: Home,
-    choice: Choice,
-    fields: Sequence[Field],
-    method: Method,
-    untimed: Untimed,
-    show_progress: Callable[[int, int], None],
-) -> tuple[str | None, list[Timed]]:
-    """The evaluation's id, and what it found for each field."""
-    header = untimed.results
-    if not any(field.heat.commands for field in fields):
-        return None, [Timed()] * len(fields)
-    items = [
-        Item(f.manifest.name, {"size": f.size}, {"tolerance": f.manifest.tolerance}) for f in fields
-    ]
-    name = f"{choice.suite.folder.name}-{header.mode}"
-    if len(fields) < len(choice.suite.manifests):
-        name += f"-{len(fields)}-of-{len(choice.suite.manifests)}"
-    builds = [{name: each.digest for name, each in field.programs.items()} for field in fields]
-    answers = [Answer(to_json(msgspec.to_builtins(field.heat))) for field in fields]
+    request: RunRequest, venue: Venue, lineup: Lineup, options: RunOptions
+) -> tuple[str | None, dict[str, Timed]]:
+    """The evaluation's id, and what it found for each benchmark."""
+    suite, starts, header = request.choice.suite, lineup.starts, lineup.untimed.results
+    if not any(each.heat.commands for each in starts.values()):
+        return None, dict.fromkeys(starts, Timed())
+    comparisons = sum(len(each.heat.pairs) for each in starts.values())
+    stopping = Stopping(request.gate.threshold, request.precision, max(comparisons, 1))
+    items = [Item(name, {"size": s.size}, {"tolerance": s.tolerance}) for name, s in starts.items()]
+    name = f"{suite.folder.name}-{header.mode}"
+    if len(starts) < len(suite.manifests):
+        name += f"-{len(starts)}-of-{len(suite.manifests)}"
+    answers = [Answer(to_json(msgspec.to_builtins(each.heat))) for each in starts.values()]
     label = name_from("+".join(header.flags) or "programs")
-    options = RunOptions(
-        settings=msgspec.to_builtins(method),
-        provenance={
-            "tools": header.versions,
-            "builds": header.flags,
-            "pinned": header.machine,
-            "not_run": untimed.not_run,
-            "untimed": msgspec.to_builtins(untimed),
-            "source": header.commit and {"commit": header.commit, "dirty": header.dirty},
-        },
-        show_progress=show_progress,
+    method = Method(schedule=request.schedule, stopping=stopping, meter=lineup.meter)
+    facts = {
+        "tools": header.versions,
+        "builds": header.flags,
+        "pinned": header.machine,
+        "not_run": lineup.untimed.not_run,
+        "untimed": msgspec.to_builtins(lineup.untimed),
+        "source": header.commit and {"commit": header.commit, "dirty": header.dirty},
+    }
+    stored, _ = venue.evaluate(
+        store_benchmark(programs_benchmark(name_from(name), items), venue.home.artifacts),
+        Recorded(label, lineup.builds, 1, lambda: enumerate(answers)),
+        replace(options, settings=msgspec.to_builtins(method), provenance=facts),
     )
-    with Database(home) as database:
-        stored, _ = evaluate(
-            database,
-            store_benchmark(programs_benchmark(name_from(name), items), home.artifacts),
-            Recorded(label, digest_json(builds), 1, lambda: enumerate(answers)),
-            options,
-        )
-        with database.reading() as connection:
-            evidence = [from_json(s.evidence) for s in trials.all_scores(connection, stored.key)]
-    return stored.evaluation.id, msgspec.convert(evidence, list[Timed])
+    return stored.evaluation.id, dict(zip(starts, venue.evidence(stored, Timed), strict=True))
 
 
-def _warnings(fields: Sequence[Field], timings: Sequence[Timed]) -> Iterator[str]:
-    for field, timed in zip(fields, timings, strict=True):
-        name = field.manifest.name
+def _warnings(timings: Mapping[str, Timed]) -> Iterator[str]:
+    for name, timed in timings.items():
         if timed.runs and timed.standard not in (REFERENCE, REFERENCE + OLD):
             yield f"{name} ran without its reference, so outputs were held to {timed.standard}'s."
         for program, counts in timed.counts.items():

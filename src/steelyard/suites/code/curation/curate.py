@@ -11,8 +11,10 @@ from steelyard.core.digests import digest_json
 from steelyard.core.errors import IncompleteError
 from steelyard.core.evaluation import Answer
 from steelyard.core.jsonvalues import from_json, to_json
-from steelyard.engine.evaluating import Recorded, RunOptions, evaluate
+from steelyard.engine.beginning import Recorded, RunOptions
+from steelyard.engine.evaluating import evaluate
 from steelyard.engine.publish import store_benchmark
+from steelyard.engine.venue import Venue
 from steelyard.process import sandbox
 from steelyard.process.meter import Meter
 from steelyard.store import trials
@@ -76,7 +78,8 @@ def curate(request: CurationRequest, home: Home, show_progress: Progress) -> Cur
     """Writes no file if no task is kept."""
     sandbox.require(request.judging.settings.sandbox)
     finder, given = TaskFinder(request.tasks, home, noextreme=True), request.generators
-    with Database(home) as database, ExitStack() as stack:
+    with Venue(home) as venue, ExitStack() as stack:
+        database = venue.database
         gathered = stack.enter_context(gathering(request.samples, finder))
         inputs = [*request.samples, *(Path(each.path) for each in finder.opened.values())]
         generators: dict[str, list[str]] = {}
@@ -88,7 +91,7 @@ def curate(request: CurationRequest, home: Home, show_progress: Progress) -> Cur
         check_output(request.output_file, inputs)
         hidden = [str(path.absolute()) for path in (*inputs, request.output_file)]
         solutions = passing_solutions(
-            database, gathered, request.sanitize, request.judging, hidden, show_progress
+            venue, gathered, request.sanitize, request.judging, hidden, show_progress
         )
         outcomes: dict[str, list[Reference] | Dropped | None] = {
             task_id: too_few(sum(each.copies for each in found), "correct", request.criteria)

@@ -4,7 +4,7 @@ import json
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -15,8 +15,7 @@ from steelyard.core.digests import digest_json
 from steelyard.core.errors import InputError
 from steelyard.core.jsonvalues import from_json
 from steelyard.core.wording import listed
-from steelyard.store import trials
-from steelyard.store.database import Database
+from steelyard.engine.venue import Venue
 from steelyard.store.rows import Row, read_rows
 from steelyard.suites.code.evaluate import judge_source
 from steelyard.suites.code.sample_files import Sample, check_size, no_samples, read_samples
@@ -106,7 +105,7 @@ def _result_samples(results: Row) -> Iterator[Sample]:
 
 
 def passing_solutions(
-    database: Database,
+    venue: Venue,
     gathered: Gathered,
     sanitize: bool | None,
     judging: Judging,
@@ -115,12 +114,9 @@ def passing_solutions(
 ) -> dict[str, list[Solution]]:
     """For every task, the commonest first."""
     found: dict[str, list[Solution]] = {task.id: [] for task in gathered.task_set.tasks}
-    with open_source(gathered.path, gathered.task_set, database, sanitize) as source:
-        judged, _ = judge_source(
-            database, gathered.task_set, source, judging, hidden, show_progress
-        )
-    with database.reading() as connection:
-        waiting = trials.all_trials(connection, judged.key)
+    with open_source(gathered.path, gathered.task_set, venue, sanitize) as source:
+        judged, _ = judge_source(venue, gathered.task_set, source, judging, hidden, show_progress)
+    with closing(venue.trials(judged)) as waiting:
         for task, count in zip(source.tasks, source.counts, strict=True):
             found[task.id] = _distinct(
                 [

@@ -23,6 +23,7 @@ from steelyard.core.stages import (
     outcomes,
 )
 from steelyard.core.versions import name_from
+from steelyard.process import sandbox
 from steelyard.process.meter import Meter, find_meter
 from steelyard.stats.intervals import share_interval
 from steelyard.store.home import Home
@@ -65,6 +66,7 @@ def perf_benchmark(
     rule: Rule,
     settings: JudgeSettings,
     meter: Meter,
+    interpreter: str,
 ) -> Benchmark:
     """An answer is `{"solution", "passed"}`, or None for a task that has no sample.
 
@@ -91,14 +93,20 @@ def perf_benchmark(
             "time_limit_s": rule.time_limit_s,
             "limits": settings.limits,
             "base_only": settings.base_only,
-            **counted_by(meter),
+            **counted_by(meter, interpreter),
         },
         metrics=[Metric(m, "higher", m, margin=_MARGIN, partial=True) for m in METRICS],
     )
 
 
-def counted_by(meter: Meter) -> dict[str, Any]:
-    return {"meter": msgspec.to_builtins(meter), "interpreter": sys.version}
+def instruments(asked: tuple[str, sandbox.SandboxMode], home: Home) -> tuple[Meter, str]:
+    """This machine's meter and interpreter, given the names of a meter and of a sandbox."""
+    sandbox.require(asked[1])
+    return find_meter(asked[0]), sys.version
+
+
+def counted_by(meter: Meter, interpreter: str = sys.version) -> dict[str, Any]:
+    return {"meter": msgspec.to_builtins(meter), "interpreter": interpreter}
 
 
 def profiler_for(context: Context) -> Profiler:

@@ -1,6 +1,7 @@
 """Scores samples' efficiency: the work behind `steelyard code perf`."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from itertools import islice
 from pathlib import Path
 
@@ -11,16 +12,14 @@ from steelyard.core.errors import InputError
 from steelyard.core.evaluation import Answer, Evaluation
 from steelyard.core.jsonvalues import from_json, to_json
 from steelyard.core.wording import listed
-from steelyard.engine.evaluating import Recorded, RunOptions, evaluate
+from steelyard.engine.beginning import Recorded, RunOptions
 from steelyard.engine.publish import store_benchmark
-from steelyard.process import sandbox
-from steelyard.process.meter import Meter, find_meter
-from steelyard.store import trials
-from steelyard.store.database import Database
+from steelyard.engine.venue import Venue
+from steelyard.process.meter import Meter
 from steelyard.store.evaluations import Stored
 from steelyard.store.home import Home
 from steelyard.suites.code.benchmark import run_settings
-from steelyard.suites.code.efficiency.benchmark import Rule, perf_benchmark
+from steelyard.suites.code.efficiency.benchmark import Rule, instruments, perf_benchmark
 from steelyard.suites.code.efficiency.dataset import HeavyTask, HeavyTasks, open_heavy_tasks
 from steelyard.suites.code.efficiency.results_files import (
     TaskResult,
@@ -97,29 +96,26 @@ def open_perf_tasks(dataset: str, tasks: str | None, home: Home) -> PerfTasks:
 
 
 def evaluate_efficiency(
-    request: PerfRequest, home: Home, show_progress: Callable[[int, int], None]
+    request: PerfRequest, venue: Venue, show_progress: Callable[[int, int], None]
 ) -> PerfEvaluation:
     """Correctness is an evaluation of its own, whose answers and verdicts this one takes."""
     judging, settings = request.judging, request.judging.settings
-    sandbox.require(settings.sandbox)
-    meter = find_meter(request.meter)
-    tasks = open_perf_tasks(request.dataset, request.tasks, home)
-    with (
-        Database(home) as database,
-        open_source(
-            request.samples, tasks.task_set, database, request.sanitize, request.n_samples
-        ) as source,
-    ):
+    (meter, interpreter), _ = venue.on_a_worker(instruments, (request.meter, settings.sandbox), {})
+    tasks = open_perf_tasks(request.dataset, request.tasks, venue.home)
+    with open_source(
+        request.samples, tasks.task_set, venue, request.sanitize, request.n_samples
+    ) as source:
         inputs = [*source.paths, *map(Path, tasks.hidden)]
         files = results_paths(source, request.output_file, inputs)
         hidden = [str(path.absolute()) for path in (*inputs, *files)]
-        judged, _ = judge_source(database, tasks.task_set, source, judging, hidden, show_progress)
-        benchmark = perf_benchmark(tasks.heavy.name, tasks.pairs, request.rule, settings, meter)
+        judged, _ = judge_source(venue, tasks.task_set, source, judging, hidden, show_progress)
+        benchmark = perf_benchmark(
+            tasks.heavy.name, tasks.pairs, request.rule, settings, meter, interpreter
+        )
         not_run = dict.fromkeys(tasks.without_tests, "no tests") | source.provenance["not_run"]
-        stored, _ = evaluate(
-            database,
-            store_benchmark(benchmark, home.artifacts),
-            _with_verdicts(database, judged, source, tasks),
+        stored, _ = venue.evaluate(
+            store_benchmark(benchmark, venue.home.artifacts),
+            _with_verdicts(venue, judged, source, tasks),
             RunOptions(
                 workers=judging.workers,
                 settings={**run_settings(settings, hidden), "lazy": request.rule.lazy},
@@ -136,7 +132,7 @@ def evaluate_efficiency(
             evaluation=stored.evaluation,
             tasks=tasks,
             meter=meter,
-            results=task_results(database, stored, tasks.pairs),
+            results=task_results(venue, stored, tasks.pairs),
             unknown_tasks=source.unknown_tasks,
             extracted=source.extracted,
             generated=source.save(),
@@ -152,15 +148,12 @@ def evaluate_efficiency(
     return result
 
 
-def _with_verdicts(
-    database: Database, judged: Stored, source: Source, tasks: PerfTasks
-) -> Recorded:
+def _with_verdicts(venue: Venue, judged: Stored, source: Source, tasks: PerfTasks) -> Recorded:
     """A task without samples gets one empty answer, so that every run has the same benchmark."""
     counts = {task.id: count for task, count in zip(source.tasks, source.counts, strict=True)}
 
     def answers() -> Iterator[Answer]:
-        with database.reading() as connection:
-            waiting = trials.all_trials(connection, judged.key)
+        with closing(venue.trials(judged)) as waiting:
             for task, _ in tasks.pairs:
                 if task.id not in counts:
                     yield Answer("null")

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
@@ -12,8 +13,7 @@ from steelyard.core.jsonvalues import from_json
 from steelyard.core.stages import Context, ItemResult
 from steelyard.engine.plan import Plan
 from steelyard.engine.scoring import result_from
-from steelyard.store import trials
-from steelyard.store.database import Database
+from steelyard.engine.venue import Venue
 from steelyard.store.evaluations import Stored
 from steelyard.store.files import is_stream, writing
 from steelyard.suites.code.efficiency.benchmark import METRICS, task_scores
@@ -44,11 +44,10 @@ def results_paths(source: Source, asked: Path | None, inputs: Sequence[Path]) ->
 
 
 def task_results(
-    database: Database, stored: Stored, tasks: Sequence[tuple[TaskHead, HeavyTask]]
+    venue: Venue, stored: Stored, tasks: Sequence[tuple[TaskHead, HeavyTask]]
 ) -> list[TaskResult]:
     found = []
-    with database.reading() as connection:
-        waiting = trials.all_trials(connection, stored.key)
+    with closing(venue.trials(stored)) as waiting:
         for (task, heavy), count in zip(tasks, Plan.from_text(stored.plan).counts, strict=True):
             samples = [
                 (given["solution"], result_from(score))

@@ -10,8 +10,7 @@ from pathlib import Path
 from msgspec import Struct, field, msgpack
 
 from steelyard.core.errors import InputError
-from steelyard.engine.dispatch import results_of
-from steelyard.engine.pool import Pool
+from steelyard.engine.dispatch import LocalExecutor, results_of
 from steelyard.engine.wire import Job
 from steelyard.process import sandbox
 from steelyard.store.files import writable, writing
@@ -67,7 +66,7 @@ def generate_inputs(
         if request.reduce_by:
             samples = Samples(request.reduce_by, task_set, request.sanitize)
             stack.enter_context(closing(samples))
-        pool = stack.enter_context(Pool(request.judging.workers))
+        pool = stack.enter_context(LocalExecutor(request.judging.workers))
         if request.seeds:
             suggested = stack.enter_context(suggestions(request.seeds, task_set, home))
         units = _units(task_set, suggested, samples, show_progress)

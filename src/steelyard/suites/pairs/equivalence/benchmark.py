@@ -4,17 +4,16 @@ from collections.abc import Sequence
 from functools import cache
 
 import msgspec
-from msgspec import Struct
 
 from steelyard.core.benchmark import Benchmark, Metric
 from steelyard.core.dataset import Dataset, Item
 from steelyard.core.jsonvalues import to_json
 from steelyard.core.program import Declaration, Needs
 from steelyard.core.stages import EvaluationInput, ItemResult, ReductionInput, Summary, outcomes
-from steelyard.process.sandbox import SandboxMode
-from steelyard.process.toolchains import Toolchain, Toolchains
+from steelyard.process import sandbox
 from steelyard.store.home import Home
 from steelyard.suites.pairs.corpus import Side
+from steelyard.suites.pairs.equipment import Tools
 from steelyard.suites.pairs.equivalence.examining import examine
 from steelyard.suites.pairs.equivalence.subjects import Given
 from steelyard.suites.pairs.equivalence.verdicts import REVISION, VERDICTS, Rule
@@ -22,12 +21,6 @@ from steelyard.suites.pairs.language import Language
 from steelyard.suites.pairs.workshop import Workshop
 
 _DECLARED = Declaration(needs=Needs(timeout_s=None), revision=REVISION)
-
-
-class Settings(Struct, frozen=True):
-    languages: tuple[Language, Language]
-    toolchains: dict[str, Toolchain]
-    sandbox: SandboxMode
 
 
 def check_benchmark(name: str, items: Sequence[Item], rule: Rule) -> Benchmark:
@@ -63,10 +56,9 @@ def run_both_sides(request: EvaluationInput) -> ItemResult:
 @cache
 def _equipment(text: str) -> tuple[Workshop, Sequence[Language]]:
     """A worker keeps its workshop, which has found the toolchains."""
-    settings = msgspec.json.decode(text, type=Settings)
-    toolchains = Toolchains()
-    toolchains.by_name |= settings.toolchains
-    return Workshop(Home(), toolchains, settings.sandbox), settings.languages
+    tools = msgspec.json.decode(text, type=Tools)
+    sandbox.require(tools.sandbox)
+    return tools.workshop(Home()), tools.languages
 
 
 @_DECLARED

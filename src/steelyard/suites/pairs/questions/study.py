@@ -8,13 +8,10 @@ import msgspec
 from msgspec import Struct
 
 from steelyard.core.errors import InputError
-from steelyard.core.jsonvalues import from_json
-from steelyard.engine.evaluating import RunOptions
+from steelyard.engine.beginning import RunOptions
 from steelyard.engine.publish import store_benchmark
+from steelyard.engine.venue import Venue
 from steelyard.llm.replies import Reply
-from steelyard.store import trials
-from steelyard.store.database import Database
-from steelyard.store.home import Home
 from steelyard.suites.pairs.asking import Panel, Respondent, Survey, evaluated
 from steelyard.suites.pairs.corpus import Corpus, Pair
 from steelyard.suites.pairs.questions.benchmark import (
@@ -65,13 +62,12 @@ def survey_of(pairs: Sequence[Pair]) -> Survey:
 
 
 @contextmanager
-def studied(corpus: Corpus, panel: Panel, home: Home, options: RunOptions) -> Iterator[Study]:
+def studied(corpus: Corpus, panel: Panel, venue: Venue, options: RunOptions) -> Iterator[Study]:
     """The models' runs are finished only when the block succeeds."""
     pairs = pairs_to_ask(corpus)
-    with Database(home) as database:
-        benchmark = store_benchmark(questions_benchmark(corpus, pairs), home.artifacts)
-        with evaluated(database, benchmark, panel, survey_of(pairs), options) as respondents:
-            yield Study(corpus, pairs, [_examined(database, each) for each in respondents])
+    benchmark = store_benchmark(questions_benchmark(corpus, pairs), venue.home.artifacts)
+    with evaluated(venue, benchmark, panel, survey_of(pairs), options) as respondents:
+        yield Study(corpus, pairs, [_examined(venue, each) for each in respondents])
 
 
 def _by_question(_position: int, replies: Sequence[Reply]) -> Any:
@@ -82,12 +78,10 @@ def _by_question(_position: int, replies: Sequence[Reply]) -> Any:
     return msgspec.to_builtins(list(zip(said[::2], said[1::2], strict=True)))
 
 
-def _examined(database: Database, respondent: Respondent) -> Examined:
+def _examined(venue: Venue, respondent: Respondent) -> Examined:
     stored, runs = respondent.stored, respondent.order.samples
     assert stored.evaluation.summary
-    with database.reading() as connection:
-        evidence = [from_json(s.evidence) for s in trials.all_scores(connection, stored.key)]
-    marks = msgspec.convert(evidence, list[list[Marked]])
+    marks = venue.evidence(stored, list[Marked])
     return Examined(
         respondent,
         msgspec.convert(stored.evaluation.summary.annotations, Findings),

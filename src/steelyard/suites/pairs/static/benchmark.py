@@ -22,7 +22,6 @@ from steelyard.core.stages import (
     outcomes,
 )
 from steelyard.core.versions import name_from
-from steelyard.process.toolchains import Toolchain, Toolchains
 from steelyard.store.home import Home
 from steelyard.suites.pairs.corpus import Corpus, Side
 from steelyard.suites.pairs.language import Language
@@ -60,14 +59,6 @@ class Rule(Struct, frozen=True, kw_only=True):
     def measures(self) -> list[str]:
         asked = {COMPRESSED: True, MODEL_TOKENS: self.tokenizer, COMPILES: self.compilers}
         return [*self.metrics, *filter(asked.get, asked)]
-
-
-class Compiling(Struct, frozen=True):
-    """The run's settings: what compiling needs from this machine."""
-
-    languages: tuple[Language, Language]
-    toolchains: dict[str, Toolchain]
-    sandbox: Any
 
 
 class Sources(Struct, frozen=True):
@@ -152,13 +143,11 @@ class _Instruments:
 
     def _compile(self, side: int, text: str) -> str | None:
         from steelyard.process.building import Lacking
-        from steelyard.suites.pairs.workshop import Workshop
+        from steelyard.suites.pairs.equipment import Tools
 
-        compiling, toolchains = msgspec.convert(self.context.settings, Compiling), Toolchains()
-        toolchains.by_name = compiling.toolchains
-        workshop = Workshop(Home(), toolchains, compiling.sandbox)
+        tools = msgspec.convert(self.context.settings, Tools)
         try:
-            return workshop.compiles(compiling.languages[side], text)
+            return tools.workshop(Home()).compiles(tools.languages[side], text)
         except Lacking as error:
             raise PlatformError(
                 f"{self.rule.languages[side].title} cannot be built: {error}"

@@ -1,32 +1,28 @@
 """Measures a corpus: the work behind `steelyard pairs run`."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from steelyard.core.digests import digest_json
 from steelyard.core.errors import InputError, UnsupportedError
 from steelyard.core.evaluation import Answer, Evaluation
-from steelyard.core.jsonvalues import from_json, to_json
+from steelyard.core.jsonvalues import to_json
 from steelyard.core.versions import name_from
-from steelyard.engine.evaluating import Recorded, RunOptions, evaluate
+from steelyard.engine.beginning import Recorded, RunOptions
 from steelyard.engine.provenance import commit_of
 from steelyard.engine.publish import store_benchmark
+from steelyard.engine.venue import Venue
 from steelyard.process.sandbox import SandboxMode
-from steelyard.store import trials
-from steelyard.store.database import Database
-from steelyard.store.home import Home
 from steelyard.store.toolchain_files import read_toolchains
 from steelyard.suites.pairs.corpus import BUNDLED, Corpus, Pair
 from steelyard.suites.pairs.equivalence import CheckOptions, check_pairs, known_verdicts
 from steelyard.suites.pairs.language import Language
 from steelyard.suites.pairs.static.benchmark import (
-    Compiling,
     Measured,
     Rule,
     Sources,
@@ -77,7 +73,7 @@ class Ran(NamedTuple):
     findings: Findings | None
 
 
-def run_static(request: StaticRequest, home: Home, show_progress: Progress) -> Ran:
+def run_static(request: StaticRequest, venue: Venue, show_progress: Progress) -> Ran:
     corpus, asked = chosen(request.corpus, request.categories)
     tables = [Tables(language) for language in corpus.languages]
     not_available = {
@@ -85,12 +81,12 @@ def run_static(request: StaticRequest, home: Home, show_progress: Progress) -> R
         for metric in asked
         if (lacking := [each.language.title for each in tables if metric not in each.metrics])
     }
-    compilers, settings = _compilers(request, home) if request.compile else (None, {})
+    compilers, compiling = _compilers(request, venue) if request.compile else (None, RunOptions())
     rule = Rule(
         languages=(_as_scored(corpus.languages[0]), _as_scored(corpus.languages[1])),
         metrics=[metric for metric in asked if metric not in not_available],
         aggregate=request.aggregate,
-        tokenizer=store_tokenizer(request.tokenizer, home) if request.tokenizer else None,
+        tokenizer=store_tokenizer(request.tokenizer, venue.home) if request.tokenizer else None,
         compilers=compilers,
     )
     names, rules = (rule.languages[0].name, rule.languages[1].name), _rules(rule, tables)
@@ -103,17 +99,17 @@ def run_static(request: StaticRequest, home: Home, show_progress: Progress) -> R
             workers=request.workers,
             show_progress=show_progress,
         )
-        check_pairs(home, corpus, checking)
-    verdicts = known_verdicts(home, corpus)
+        check_pairs(venue, corpus, checking)
+    verdicts = known_verdicts(venue, corpus)
     source = {} if corpus.folder == BUNDLED else commit_of(str(corpus.folder)) or {}
-    options = RunOptions(
+    options = replace(
+        compiling,
         workers=request.workers,
         repeats=request.runs,
-        settings=settings,
         provenance={"corpus": source, "tokenizer": request.tokenizer},
         show_progress=show_progress,
     )
-    evaluation, measured = _evaluated(home, corpus, rule, verdicts, options)
+    evaluation, measured = _evaluated(venue, corpus, rule, verdicts, options)
     assert evaluation.summary
     analysis = msgspec.convert(evaluation.summary.evidence, Analysis)
     for name in (name for name in rule.measures if name not in analysis.estimates):
@@ -154,27 +150,27 @@ def _rules(rule: Rule, tables: Sequence[Tables]) -> dict[str, str]:
     return {n: digest_json(msgspec.to_builtins(content.get(n)))[:16] for n in rule.measures}
 
 
-def _compilers(request: StaticRequest, home: Home) -> tuple[list[dict[str, Any]], dict[str, Any]]:
+def _compilers(request: StaticRequest, venue: Venue) -> tuple[list[dict[str, Any]], RunOptions]:
     """Their versions, and the settings that a worker compiles with."""
-    from steelyard.process.building import Lacking
-    from steelyard.suites.pairs.workshop import Workshop
+    from steelyard.suites.pairs.equipment import Tools, versions_of
 
     languages = request.corpus.languages
-    toolchains = read_toolchains(home, request.corpus.folder, request.toolchains)
-    workshop, versions = Workshop(home, toolchains, request.sandbox), []
-    for language in languages:
-        try:
-            versions.append(workshop.require(language))
-        except Lacking as error:
+    toolchains = read_toolchains(venue.home, request.corpus.folder, request.toolchains)
+    tools, versions = Tools(languages, toolchains.by_name, request.sandbox), []
+    for language, found in zip(
+        languages, venue.on_a_worker(versions_of, tools, tools.folders)[0], strict=True
+    ):
+        if isinstance(found, str):
             raise UnsupportedError(
-                f"--compile cannot build {language.title}: {str(error).rstrip('.')}. "
+                f"--compile cannot build {language.title}: {found}. "
                 "Provide it, or leave --compile out."
-            ) from None
-    return versions, msgspec.to_builtins(Compiling(languages, toolchains.by_name, request.sandbox))
+            )
+        versions.append(found)
+    return versions, RunOptions(settings=msgspec.to_builtins(tools), folders=tools.folders)
 
 
 def _evaluated(
-    home: Home, corpus: Corpus, rule: Rule, verdicts: dict[str, str], options: RunOptions
+    venue: Venue, corpus: Corpus, rule: Rule, verdicts: dict[str, str], options: RunOptions
 ) -> tuple[Evaluation, list[Measured]]:
     """With the evidence of each pair's first trial."""
     runs = options.repeats
@@ -185,13 +181,9 @@ def _evaluated(
         runs,
         lambda: enumerate(Answer(each) for each in sources for _ in range(runs)),
     )
-    with Database(home) as database:
-        benchmark = store_benchmark(static_benchmark(corpus, rule), home.artifacts)
-        stored, _ = evaluate(database, benchmark, candidate, options)
-        with database.reading() as connection:
-            firsts = islice(trials.all_scores(connection, stored.key), 0, None, runs)
-            evidence = [from_json(score.evidence) for score in firsts]
-    return stored.evaluation, msgspec.convert(evidence, list[Measured])
+    benchmark = store_benchmark(static_benchmark(corpus, rule), venue.home.artifacts)
+    stored, _ = venue.evaluate(benchmark, candidate, options)
+    return stored.evaluation, venue.evidence(stored, Measured, every=runs)
 
 
 def _dead_detectors(

@@ -17,12 +17,11 @@ from steelyard.core.stages import EvaluationInput, ItemResult, ReductionInput, S
 from steelyard.core.versions import name_from
 from steelyard.llm.messages import Prompt
 from steelyard.process.building import Lacking
-from steelyard.process.sandbox import SandboxMode
-from steelyard.process.toolchains import Toolchain, Toolchains
 from steelyard.stats.intervals import Interval, share_interval
 from steelyard.stats.paired import paired_means
 from steelyard.stats.shares import ratio_of_shares
 from steelyard.store.home import Home
+from steelyard.suites.pairs.equipment import Tools
 from steelyard.suites.pairs.language import Language
 from steelyard.suites.pairs.tasks.errors import errors_of
 from steelyard.suites.pairs.tasks.manifest import Manifest, Tests
@@ -33,19 +32,6 @@ from steelyard.suites.pairs.workshop import Workshop
 
 _NEEDS = Needs(timeout_s=None)
 _CATEGORY = "category="
-
-
-class Tools(Struct, frozen=True):
-    """What a worker needs in order to build and run programs."""
-
-    languages: tuple[Language, Language]
-    toolchains: dict[str, Toolchain]
-    sandbox: SandboxMode
-
-    def workshop(self, home: Home) -> Workshop:
-        toolchains = Toolchains()
-        toolchains.by_name |= self.toolchains
-        return Workshop(home, toolchains, self.sandbox)
 
 
 class Estimated(Struct, frozen=True):

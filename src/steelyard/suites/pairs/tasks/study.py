@@ -1,7 +1,7 @@
 """Asks, builds, tests and scores: the work behind `steelyard pairs tasks`."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,19 +11,16 @@ from msgspec import Struct
 from steelyard.core.errors import InputError, UnsupportedError
 from steelyard.core.jsonvalues import from_json
 from steelyard.core.wording import listed
-from steelyard.engine.evaluating import RunOptions
+from steelyard.engine.beginning import RunOptions
 from steelyard.engine.publish import store_benchmark
+from steelyard.engine.venue import Venue
 from steelyard.llm.messages import Prompt
 from steelyard.llm.replies import Reply
-from steelyard.process import sandbox
-from steelyard.process.building import Lacking
-from steelyard.store import trials
-from steelyard.store.database import Database
 from steelyard.store.documents import read_text
-from steelyard.store.home import Home
 from steelyard.suites.pairs.asking import Panel, Respondent, Survey, evaluated
+from steelyard.suites.pairs.equipment import Tools, versions_of
 from steelyard.suites.pairs.language import Language, Languages
-from steelyard.suites.pairs.tasks.benchmark import Tools, tasks_benchmark
+from steelyard.suites.pairs.tasks.benchmark import tasks_benchmark
 from steelyard.suites.pairs.tasks.errors import errors_of
 from steelyard.suites.pairs.tasks.manifest import Manifest
 from steelyard.suites.pairs.tasks.prompts import is_neutral, prompt_for
@@ -114,7 +111,7 @@ def conducted(
     study: Study,
     panel: Panel,
     tools: Tools,
-    home: Home,
+    venue: Venue,
     workers: int | None,
     show_progress: Callable[[int, int], None],
 ) -> Iterator[list[ModelResult]]:
@@ -124,44 +121,37 @@ def conducted(
     options = RunOptions(
         workers=workers,
         settings=msgspec.to_builtins(tools),
+        folders=tools.folders,
         provenance={
-            "tools": _versions(tools, home),
+            "tools": _versions(tools, venue),
             "not_neutral": study.not_neutral,
             "not_run": dict.fromkeys(study.manifest.left_out, "not chosen"),
         },
         show_progress=show_progress,
     )
-    stored = store_benchmark(benchmark, home.artifacts)
-    with (
-        Database(home) as database,
-        evaluated(database, stored, panel, survey, options) as respondents,
-    ):
-        yield [ModelResult(each, _attempts(database, each, study)) for each in respondents]
+    stored = store_benchmark(benchmark, venue.home.artifacts)
+    with evaluated(venue, stored, panel, survey, options) as respondents:
+        yield [ModelResult(each, _attempts(venue, each, study)) for each in respondents]
 
 
-def _versions(tools: Tools, home: Home) -> dict[str, Any]:
+def _versions(tools: Tools, venue: Venue) -> dict[str, Any]:
     """Refuses a language that cannot be run here, before anything is spent."""
-    sandbox.require(tools.sandbox)
-    workshop, versions = tools.workshop(home), {}
-    for language in tools.languages:
-        try:
-            versions[language.name] = workshop.require(language)
-        except Lacking as error:
+    versions, worker = venue.on_a_worker(versions_of, tools, tools.folders)
+    for language, found in zip(tools.languages, versions, strict=True):
+        if isinstance(found, str):
             raise UnsupportedError(
-                f"{language.title} cannot be run here, so no model was asked: {error}. "
-                "Install its toolchain, or name one with --toolchains."
-            ) from None
-    return versions
+                f"{language.title} cannot be run {f'on {worker}' if worker else 'here'}, so no "
+                f"model was asked: {found}. Install its toolchain, or name one with --toolchains."
+            )
+    return {language.name: found for language, found in zip(tools.languages, versions, strict=True)}
 
 
-def _attempts(
-    database: Database, respondent: Respondent, study: Study
-) -> dict[str, list[list[Attempt]]]:
+def _attempts(venue: Venue, respondent: Respondent, study: Study) -> dict[str, list[list[Attempt]]]:
     found: dict[str, list[list[Attempt]]] = {
         language.name: [[] for _ in study.manifest.tasks] for language in study.languages
     }
-    with database.reading() as connection:
-        for trial, answer, score in trials.all_trials(connection, respondent.stored.key):
+    with closing(venue.trials(respondent.stored)) as trials:
+        for trial, answer, score in trials:
             assert score
             replies = msgspec.convert(from_json(answer.value or "{}"), dict[str, Written])
             graded = msgspec.convert(from_json(score.evidence), dict[str, Graded])

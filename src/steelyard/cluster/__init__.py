@@ -1,0 +1,1 @@
+"""Runs the engine's units on Dask workers, in pools, over mutual TLS."""

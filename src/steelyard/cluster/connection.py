@@ -1,0 +1,243 @@
+"""A lasting connection to a Dask scheduler, which comes back by itself when the scheduler does."""
+
+import asyncio
+import logging
+import threading
+import uuid
+from collections.abc import Coroutine, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import ExitStack, suppress
+from typing import Any, TypeVar
+
+from distributed import Client, KilledWorker
+from msgspec import msgpack
+
+from steelyard.cluster import tasks
+from steelyard.cluster.messages import (
+    CHUNK_BYTES,
+    POOL_RESOURCE,
+    Delivery,
+    Inquiry,
+    Interim,
+    Member,
+    Order,
+    Outcome,
+    Survey,
+    Want,
+)
+from steelyard.core.errors import Outage, PlatformError
+from steelyard.store.artifacts import Artifacts
+from steelyard.store.home import Home
+
+T = TypeVar("T")
+
+_POLL_INTERVAL_S = 0.5
+_TIMEOUT_S = 10
+
+
+class WorkerLost(Exception):
+    pass
+
+
+class Connection:
+    """Any thread may use it. A call that the scheduler's absence spoils raises `Outage`."""
+
+    def __init__(self, address: str, security: Any, home: Home) -> None:
+        self.address, self._security, self._home = address, security, home
+        self.members: dict[str, Member] = {}
+        self.trouble: str | None = "it has not answered yet"
+        """Why the scheduler cannot be reached, if it cannot."""
+        self.topic = f"steelyard-{uuid.uuid4().hex}"
+        self.interims: dict[str, Outcome | None] = {}
+        """The latest, by the ticket of each order that is under way."""
+        self.tried = threading.Event()
+        self._client: Any = None
+        self._calls: set[asyncio.Task[Any]] = set()
+        for name in "distributed", "tornado", "asyncio":  # what matters is in `trouble`
+            logging.getLogger(name).setLevel(logging.CRITICAL + 1)
+        self._loop = asyncio.new_event_loop()
+        threading.Thread(target=self._loop.run_forever, daemon=True).start()
+        self._watching = asyncio.run_coroutine_threadsafe(self._watch(), self._loop)
+
+    def close(self) -> None:
+        self._watching.cancel()
+        with suppress(Exception):
+            asyncio.run_coroutine_threadsafe(self._hang_up(gently=True), self._loop).result(3)
+        self._loop.call_soon_threadsafe(self._loop.stop)
+
+    def refresh(self) -> None:
+        """For a worker that has only just joined."""
+        with suppress(Exception):
+            self._call(self._look()).result(_TIMEOUT_S)
+
+    def submit(self, order: Order, addresses: Sequence[str], priority: float) -> Future[Outcome]:
+        self.interims[order.ticket] = None
+        return self._call(self._run(msgpack.encode(order), list(addresses), priority))
+
+    def survey(self, address: str, inquiry: Inquiry) -> Future[Survey]:
+        async def ask() -> Survey:
+            found = await self._on(address, tasks.survey, msgpack.encode(inquiry))
+            return msgpack.decode(found, type=Survey)
+
+        return self._call(ask())
+
+    def end(self, run: str, addresses: Sequence[str]) -> None:
+        async def tell() -> None:
+            await self._client.run(tasks.end, run, workers=list(addresses), on_error="ignore")
+
+        self._call(tell())
+
+    def _call(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+        async def tracked() -> T:
+            task = asyncio.current_task()
+            assert task
+            self._calls.add(task)
+            try:
+                if self._client is None:
+                    work.close()
+                    raise Outage("The scheduler is away.")
+                return await work
+            except (OSError, asyncio.CancelledError) as error:
+                raise Outage(f"The scheduler or a worker went away: {error}") from None
+            finally:
+                self._calls.discard(task)
+
+        return asyncio.run_coroutine_threadsafe(tracked(), self._loop)
+
+    async def _watch(self) -> None:
+        scheduler = None
+        while True:
+            try:
+                if self._client is None:
+                    client = Client(
+                        self.address,
+                        security=self._security,
+                        asynchronous=True,
+                        timeout=3,
+                        set_as_default=False,
+                    )
+                    try:
+                        await client
+                    except BaseException:
+                        await client.close()
+                        raise
+                    client.subscribe_topic(self.topic, self._hear)
+                    self._client, scheduler = client, client.scheduler_comm
+                await asyncio.wait_for(
+                    self._look(), 6 * _TIMEOUT_S if self._client.status == "running" else 0
+                )
+                # Dask may have reconnected by itself, and so lost our tasks and our topic.
+                if self._client.scheduler_comm is not scheduler:
+                    raise ConnectionError("it was restarted")
+                self.trouble = None
+            except Exception as error:
+                self.trouble = str(error.__cause__ or error) or "it does not answer"
+                await self._hang_up(gently=False)
+            self.tried.set()
+            await asyncio.sleep(_POLL_INTERVAL_S)
+
+    async def _look(self) -> None:
+        found = await self._client.scheduler.identity(n_workers=-1)
+        self.members = {
+            address: _member(address, each) for address, each in found["workers"].items()
+        }
+
+    async def _hang_up(self, *, gently: bool) -> None:
+        if gently and self._calls:
+            await asyncio.wait(self._calls, timeout=1)
+        client, self._client, self.members = self._client, None, {}
+        for task in self._calls:
+            task.cancel()
+        if client:
+            with suppress(Exception):
+                await asyncio.wait_for(client.close(), 2)
+
+    async def _run(self, order: bytes, addresses: list[str], priority: float) -> Outcome:
+        key = f"steelyard-{uuid.uuid4().hex}"
+        future = self._client.submit(
+            tasks.run_order, order, key=key, workers=addresses, priority=priority
+        )
+        try:
+            outcome = msgpack.decode(await future, type=Outcome)
+        except KilledWorker:
+            raise WorkerLost from None
+        except Exception as error:
+            if future.status == "error":
+                raise PlatformError(f"A worker could not take its task: {error}.") from None
+            raise Outage(str(error)) from None
+        finally:
+            future.release()
+        await self._keep_outputs(outcome)
+        return outcome
+
+    async def _keep_outputs(self, outcome: Outcome) -> None:
+        outputs = self._home.outputs
+        for digest, content in outcome.outputs.items():
+            if content is not None:
+                await asyncio.to_thread(outputs.put, content)
+            elif outputs.path(digest).exists():
+                await asyncio.to_thread(outputs.put_file, outputs.path(digest))
+            else:
+                with ExitStack() as receiving:
+                    file = receiving.enter_context(outputs.receiving(digest))
+                    while chunk := await self._on(
+                        outcome.worker, tasks.output, digest, file.tell()
+                    ):
+                        file.write(chunk)
+                    await asyncio.to_thread(receiving.pop_all().close)
+
+    async def _take(self, interim: Interim) -> None:
+        await self._keep_outputs(interim.outcome)
+        if interim.ticket in self.interims:
+            self.interims[interim.ticket] = interim.outcome
+
+    async def _on(self, address: str, function: Any, *arguments: Any) -> Any:
+        return (await self._client.run(function, *arguments, workers=[address]))[address]
+
+    def _hear(self, event: tuple[float, dict[str, bytes]]) -> None:
+        message = msgpack.decode(event[1]["message"], type=Want | Interim)
+        self._call(self._deliver(message) if isinstance(message, Want) else self._take(message))
+
+    async def _deliver(self, want: Want) -> None:
+        """The worker is let go even if this fails. It then says what it lacks."""
+        artifacts = self._home.shelf(want.parcel.shelf)
+        try:
+            while True:
+                try:
+                    absent = set(await asyncio.to_thread(artifacts.fetch, want.parcel.digests))
+                    break
+                except Outage:
+                    await asyncio.sleep(2)
+            parts = _deliveries(
+                want.ticket, artifacts, [d for d in want.parcel.digests if d not in absent]
+            )
+            while delivery := await asyncio.to_thread(next, parts, None):
+                await self._on(want.worker, tasks.deliver, msgpack.encode(delivery))
+        except Exception:
+            await self._on(
+                want.worker, tasks.deliver, msgpack.encode(Delivery(want.ticket, [], True))
+            )
+
+
+def _deliveries(ticket: str, artifacts: Artifacts, digests: Sequence[str]) -> Iterator[Delivery]:
+    chunks, size = [], 0
+    for digest in digests:
+        with artifacts.open(digest) as file:
+            is_last = False
+            while not is_last:
+                content = file.read(CHUNK_BYTES)
+                chunks.append((digest, content, is_last := len(content) < CHUNK_BYTES))
+                if (size := size + len(content)) >= CHUNK_BYTES:
+                    yield Delivery(ticket, chunks, False)
+                    chunks, size = [], 0
+    yield Delivery(ticket, chunks, True)
+
+
+def _member(address: str, facts: dict[str, Any]) -> Member:
+    """A plain Dask worker is in `cpu` or, with a `GPU` resource, in `gpu`."""
+    resources = facts["resources"]
+    named = (
+        each.removeprefix(POOL_RESOURCE) for each in resources if each.startswith(POOL_RESOURCE)
+    )
+    pool = next(named, "gpu" if "GPU" in resources else "cpu")
+    return Member(address, str(facts["name"]), pool, facts["nthreads"])

@@ -1,0 +1,196 @@
+"""Which of a cluster's workers can serve a run, and what they are."""
+
+import platform
+import time
+import uuid
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, wait
+from typing import Any
+
+from steelyard.cluster.connection import Connection
+from steelyard.cluster.dispatch import ClusterDispatch
+from steelyard.cluster.messages import Inquiry, Member, Survey
+from steelyard.core.digests import digest_json
+from steelyard.core.errors import InputError, Outage, PlatformError
+from steelyard.core.release import VERSION
+from steelyard.core.wording import listed
+from steelyard.engine.dispatch import U
+from steelyard.engine.plan import Plan
+from steelyard.engine.requirements import packages_of
+from steelyard.engine.reuse import purity_of
+from steelyard.engine.wire import Job
+from steelyard.engine.workers import ClusterStore, Crew
+from steelyard.store.artifacts import Artifacts
+from steelyard.store.home import Home
+
+_PATIENCE_S = 15.0
+_SURVEY_S = 30.0
+_SURVEY_AGAIN_S = 5.0
+
+
+class DaskStore(ClusterStore):
+    def __init__(self, home: Home, connection: Connection, url: str | None = None) -> None:
+        super().__init__(home, url)
+        self.connection = connection
+
+    def crew(self, plan: Plan | None, *, patient: bool, worker: str | None = None) -> "DaskCrew":
+        inquiries = _inquiries(plan, self.home.artifacts, only_reducing=not patient)
+        return DaskCrew(self.connection, inquiries, plan, patient=patient, worker=worker)
+
+
+class DaskCrew(Crew):
+    def __init__(
+        self,
+        connection: Connection,
+        inquiries: dict[str, Inquiry],
+        plan: Plan | None,
+        *,
+        patient: bool,
+        worker: str | None,
+    ) -> None:
+        self.connection, self.run = connection, uuid.uuid4().hex
+        # Older evaluations go first, so that a slot is not set up for each in turn.
+        self.priority = -time.time() if patient else 0.0
+        self.used: dict[str, Member] = {}
+        self._inquiries, self._patient, self._only = inquiries, patient, worker
+        self._main_pool = plan and (plan.candidate or plan.benchmark.evaluator).needs.pool
+        self._surveys: dict[str, tuple[Future[Survey], float]] = {}
+        self._admitted: dict[str, Survey] = {}
+        self._waiting_since: float | None = None
+
+    def __exit__(self, *_: object) -> None:
+        if self.used:
+            self.connection.end(self.run, list(self.used))
+
+    def dispatch(self, job: Job, units: Iterable[U | None]) -> ClusterDispatch[U]:
+        return ClusterDispatch(self, job, units)
+
+    def members(self, pool: str) -> list[Member]:
+        """Those that are known to have what the pool's programs need."""
+        return [each for each in self._present(pool) if self._is_fit(each)]
+
+    def check(self) -> None:
+        self.connection.refresh()
+        for pool in self._inquiries:
+            self.members(pool)
+        wait([future for future, _ in self._surveys.values()], _SURVEY_S)
+        for pool in self._inquiries:
+            if not self.members(pool) and (faults := self._faults(pool)):
+                raise InputError(f"No worker in the pool {pool} can run this: {listed(faults, 3)}.")
+
+    def assemble(self, meanwhile: Callable[[], None]) -> None:
+        self.check()
+        while empty := [pool for pool in self._inquiries if not self.members(pool)]:
+            self.held_up_by(empty)
+            meanwhile()
+            time.sleep(0.2)
+            if any(map(self._present, empty)):
+                self.check()
+        self.held_up_by([])
+
+    def held_up_by(self, pools: list[str]) -> None:
+        """Say which pools have work but no worker."""
+        if not pools:
+            self.waiting = self._waiting_since = None
+            return
+        self._waiting_since = self._waiting_since or time.monotonic()
+        faults = [fault for pool in pools for fault in self._faults(pool)]
+        if self.connection.trouble:
+            self.waiting = f"The scheduler cannot be reached: {self.connection.trouble}."
+        elif faults:
+            self.waiting = f"No worker can run this: {listed(faults, 3)}."
+        elif self._only or not any(map(self._present, pools)):
+            self.waiting = (
+                f"The worker {self._only} has this run's builds, and is away."
+                if self._only
+                else f"The pool {pools[0]} has no workers. "
+                f"Start one: steelyard worker --pool {pools[0]}"
+            )
+        is_hopeless = faults or time.monotonic() - self._waiting_since > _PATIENCE_S
+        if not self._patient and self.waiting and is_hopeless:
+            raise PlatformError(self.waiting)
+
+    def scope(self) -> str | None:
+        scopes = sorted({each.scope for each in self._admitted.values() if each.scope})
+        return digest_json(scopes) if scopes else None
+
+    def provenance(self) -> dict[str, Any]:
+        if not self.used:
+            return {}
+        main = min(self.used.values(), key=lambda each: each.pool != self._main_pool)
+        workers = {}
+        for address, member in self.used.items():
+            survey = self._admitted[address]
+            facts = {
+                name: survey.provenance[name] for name in ("machine", "interpreter", "devices")
+            }
+            workers[survey.name] = {"pool": member.pool, **facts}
+        shared = self._admitted[main.address].provenance
+        return {name: shared[name] for name in ("machine", "interpreter", "packages")} | {
+            "workers": workers
+        }
+
+    def _present(self, pool: str) -> list[Member]:
+        return [each for each in self.connection.members.values() if each.pool == pool]
+
+    def _is_fit(self, member: Member) -> bool:
+        if member.address in self._admitted:
+            return True
+        future, asked_at = self._surveys.get(member.address, (None, 0.0))
+        if future and future.done() and not _fault_of(future) and not future.exception():
+            if self._only not in (None, future.result().name):
+                return False
+            self._admitted[member.address] = future.result()
+            return True
+        if future is None or (future.done() and time.monotonic() - asked_at > _SURVEY_AGAIN_S):
+            inquiry = self._inquiries.get(member.pool, Inquiry([], None))
+            self._surveys[member.address] = (
+                self.connection.survey(member.address, inquiry),
+                time.monotonic(),
+            )
+        return False
+
+    def _faults(self, pool: str) -> list[str]:
+        """Empty unless every worker of the pool has one."""
+        surveys = {each.name: self._surveys.get(each.address) for each in self._present(pool)}
+        faults = {
+            name: each and each[0].done() and _fault_of(each[0]) for name, each in surveys.items()
+        }
+        return [f"{name} {fault}" for name, fault in faults.items()] if all(faults.values()) else []
+
+
+def _fault_of(future: Future[Survey]) -> str | None:
+    if error := future.exception():
+        return None if isinstance(error, Outage) else f"cannot run Steelyard ({error})"
+    survey = future.result()
+    python = survey.provenance["interpreter"].rpartition(" ")[2]
+    if survey.provenance["steelyard"] != VERSION:
+        return f"has Steelyard {survey.provenance['steelyard']}, not {VERSION}"
+    if tuple(python.split(".")[:2]) != platform.python_version_tuple()[:2]:
+        return f"has Python {python}, not {platform.python_version()}"
+    return f"lacks the package {listed(survey.missing)}" if survey.missing else None
+
+
+def _inquiries(
+    plan: Plan | None, artifacts: Artifacts, *, only_reducing: bool
+) -> dict[str, Inquiry]:
+    """By pool."""
+    if plan is None:
+        return {}
+    benchmark = plan.benchmark
+    placed = [
+        (each, benchmark.reducer.needs.pool) for each in (benchmark.reducer, benchmark.figures)
+    ]
+    if not only_reducing:
+        placed += [
+            (each, each.needs.pool) for each in (plan.candidate, benchmark.evaluator) if each
+        ]
+    packages: dict[str, set[str]] = defaultdict(set)
+    for program, pool in placed:
+        packages[pool] |= packages_of(program, artifacts) if program else set()
+    pure_in = not only_reducing and purity_of(plan) and benchmark.evaluator.needs.pool
+    return {
+        pool: Inquiry(sorted(names), plan.to_text() if pool == pure_in else None)
+        for pool, names in packages.items()
+    }
