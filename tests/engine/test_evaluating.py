@@ -1,4 +1,4 @@
-"""The engine's rules, on users' own functions."""
+"""The engine's rules, on users' own functions. They hold here, and on a team's server."""
 
 import subprocess
 
@@ -7,8 +7,24 @@ from support.commands import ROOT
 from support.jobs import DOUBLE, SCORING, doubling
 from support.seed import seed_example
 from support.tasks import needs_linux
+from support.team import Team, postgres
 
-from steelyard import Benchmark, Dataset, IncompleteError, InputError, Item, evaluate
+from steelyard import Benchmark, Dataset, IncompleteError, InputError, Item, evaluate, use
+
+
+@pytest.fixture(
+    scope="module", autouse=True, params=["processes and SQLite", "Dask and PostgreSQL"]
+)
+def is_here(request, tmp_path_factory):
+    if "SQLite" in request.param:
+        yield True
+        return
+    folder = tmp_path_factory.mktemp("team")
+    with postgres() as server, Team(folder, f"--database={server.database('rules')}") as team:
+        team.worker("both", "--slots=2").wait_for("is in the pool")
+        use(config=team.config)
+        yield False
+        use()
 
 
 def test_the_seeds_text_example(module):
@@ -291,12 +307,13 @@ def test_files_are_frozen_with_their_dataset(module, tmp_path):
         dataset = Dataset(name="files", items=[Item("a", question, answer)])
         return doubling(jobs, dataset=dataset, evaluator=jobs.same_text)
 
-    assert evaluate(benchmark(), jobs.shout, repeats=3, workers=1).summary.metrics == {"rate": 1}
+    first = evaluate(benchmark(), jobs.shout, repeats=3, workers=1)
+    assert first.summary.metrics == {"rate": 1}
     question.write_text("ho")
     edited = evaluate(benchmark(), jobs.shout)
     assert (edited.dataset.number, edited.summary.metrics) == (2, {"rate": 0})
     question.unlink()
-    assert evaluate("doubling@1", jobs.shout).summary.metrics == {"rate": 1}
+    assert evaluate(str(first.benchmark), jobs.shout).summary.metrics == {"rate": 1}
 
 
 def test_a_candidate_cannot_change_what_the_evaluator_sees(module):
@@ -318,11 +335,14 @@ def test_a_candidate_cannot_change_what_the_evaluator_sees(module):
         ("def f(x: 'Unknown'): pass", "a type that cannot be used"),
     ],
 )
-def test_items_are_checked_against_the_candidate_before_the_run(module, candidate, message):
+def test_items_are_checked_against_the_candidate_before_the_run(
+    module, is_here, candidate, message
+):
     jobs = module(SCORING, "from typing import Annotated\nfrom pydantic import Field", candidate)
     with pytest.raises(InputError, match=message):
         evaluate(doubling(jobs), jobs.f)
-    with pytest.raises(InputError, match="No candidate f is published"):
+    # A server publishes first, as a pool may have no worker to check with yet.
+    with pytest.raises(InputError, match="No candidate f is published" if is_here else message):
         evaluate(doubling(jobs), "f")
 
 

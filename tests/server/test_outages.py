@@ -1,0 +1,102 @@
+"""Parts of a team's stack are killed in mid-run."""
+
+import pytest
+from support.commands import steelyard, steelyard_json, wait_until
+from support.jobs import SCORING
+from support.tasks import needs_linux
+from support.team import Team, postgres
+
+pytestmark = needs_linux
+
+JOBS = """
+import os, time
+
+def benchmark_of(size, evaluator=score):
+    items = [Item(id=f"i{n}", input=n, reference=2 * n) for n in range(size)]
+    return Benchmark(name="b", dataset=Dataset("d", items), evaluator=evaluator, reducer=reduce)
+
+def steady(x):
+    time.sleep(0.015)
+    return 2 * x
+
+def stalling(x):
+    time.sleep(600 * (x == 7))
+    return 2 * x
+
+def double(x): return 2 * x
+
+def deadly(x):
+    if x == 3: os.kill(os.getppid(), 9)
+    return 2 * x
+
+def deadly_score(request):
+    if request.item.id == "i0": os.kill(os.getppid(), 9)
+    return score(request)
+
+many, few, one = benchmark_of(600), benchmark_of(8), benchmark_of(1, deadly_score)
+"""
+
+
+@pytest.fixture(scope="module")
+def team(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("outages")
+    (folder / "jobs.py").write_text(SCORING + JOBS)
+    with postgres() as database, Team(folder, f"--database={database.database('team')}") as team:
+        team.database, team.cpu = database, team.worker("cpu-1", "--slots=2")
+        yield team
+
+
+def run(team, benchmark, candidate, *flags, command=steelyard_json, **options):
+    named = f"jobs.py:{benchmark}", f"--candidate=jobs.py:{candidate}"
+    return command("run", *named, f"--config={team.config}", *flags, cwd=team.folder, **options)
+
+
+def test_no_trial_is_lost_or_counted_twice_whatever_is_killed(team):
+    evaluation = run(team, "many", "steady", "--detach")["evaluation"]
+
+    def trials():
+        page = team.http.get("/api/evaluations/trials", params={"evaluation": evaluation}).json()
+        return {number: answer for number, answer, score in page if score}
+
+    def restarted(part):
+        part.kill()
+        part.start()
+
+    outages = [
+        lambda: restarted(team.cpu),
+        lambda: team.server.node().kill(),  # the scheduler
+        lambda: restarted(team.server),
+        lambda: restarted(team.database),
+    ]
+    finished = {}
+    for kill in outages:
+        wait_until(lambda: team.progress(evaluation).get("finished", 0) > len(finished) + 40, 60)
+        finished.update(trials())
+        assert len(finished) < 600
+        kill()
+    wait_until(lambda: team.progress(evaluation).get("state", "running") != "running", 60)
+    status = steelyard_json("benchmark", "status", evaluation, f"--config={team.config}")
+    assert (status["summary"]["metrics"], status["outcomes"]) == ({"rate": 1}, {"answered": 600})
+    # An answer holds its own timings, so one that ran again would differ.
+    assert finished.items() <= trials().items()
+
+
+def test_a_slow_trial_holds_back_no_finished_one_of_its_batch(team):
+    evaluation = run(team, "few", "stalling", "--detach")["evaluation"]
+    try:
+        wait_until(lambda: team.progress(evaluation)["finished"] == 7)
+    finally:
+        team.http.post("/api/evaluations/cancel", json={"evaluation": evaluation})
+
+
+def test_a_trial_that_keeps_killing_its_worker_is_a_named_failure_of_its_own(team):
+    result = run(team, "few", "deadly")
+    assert result["summary"]["evidence"] == ["answered"] * 3 + ["crash"] + ["answered"] * 4
+    asked = "benchmark", "evidence", result["evaluation"], "--item=i3", f"--config={team.config}"
+    (trial,) = steelyard_json(*asked)["trials"]
+    assert trial["candidate"]["error"]["message"].startswith("killed its worker")
+
+
+def test_an_evaluator_that_keeps_killing_its_worker_is_never_a_score(team):
+    said = run(team, "one", "double", command=steelyard, status=3).stderr
+    assert "The evaluator deadly_score killed its worker" in said

@@ -1,0 +1,325 @@
+"""The same commands on a team's server, with two pools and no store in common."""
+
+import json
+import re
+
+import pytest
+from support.commands import steelyard, steelyard_json, still_running, wait_until, write_rows
+from support.efficiency import LINEAR, QUADRATIC, heavy_row, needs_valgrind, twice_task
+from support.jobs import SCORING
+from support.programs import ECHO, needs, write_benchmark, write_suite
+from support.providers import Provider, Reply
+from support.seed import seed_example
+from support.tasks import needs_linux, program, task
+from support.team import Team
+
+from steelyard.suites.pairs.tasks.manifest import open_manifest
+
+pytestmark = needs_linux
+
+DOUBLING = """
+items = [Item(id=f"i{n}", input=n, reference=2 * n, tags=["odd"] * (n % 2)) for n in range(40)]
+benchmark = Benchmark(
+    name="doubling", dataset=Dataset("numbers", items), evaluator=score, reducer=reduce,
+    metrics=[Metric("rate", "higher")],
+)
+"""
+
+
+@pytest.fixture(scope="module")
+def team(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("team")
+    with Team(folder, f"--artifacts=file://{folder}/bucket") as team:
+        team.cpu = team.worker("cpu-1", "--slots=2", STEELYARD_TOKEN="secret")
+        team.worker("gpu-1", "--pool=gpu", "--devices=3,5").wait_for("with 2 slots")
+        team.cpu.wait_for("is in the pool")
+        yield team
+
+
+@pytest.fixture
+def there(team, tmp_path, home):
+    """Runs a command against the server."""
+
+    def run(*arguments, json=True, **options):
+        command = steelyard_json if json else steelyard
+        return command(*arguments, f"--config={team.config}", cwd=tmp_path, **options)
+
+    return run
+
+
+def running(folder, candidate, source=""):
+    (folder / "jobs.py").write_text(SCORING + DOUBLING + source)
+    return "run", "jobs.py:benchmark", f"--candidate=jobs.py:{candidate}"
+
+
+def test_the_seeds_numbers_example_is_answered_in_one_pool_and_scored_in_another(
+    team, there, tmp_path
+):
+    placed = seed_example().replace("def predict", "@program(pool='gpu')\ndef predict")
+    (tmp_path / "jobs.py").write_text(
+        placed.replace("import math", "import math\nfrom steelyard import *")
+        + """
+items = [Item(f"n{n}", {"value": n, "fail": n == 2}, {"target": 2 * n}) for n in (1, 2, 3, 4)]
+numbers = Benchmark(
+    name="numbers", dataset=Dataset("seed", items), evaluator=score_number, reducer=reduce_numbers,
+    protocol={"failure_penalty": 100},
+)
+"""
+    )
+    result = there("run", "jobs.py:numbers", "--candidate=jobs.py:predict")
+    assert json.dumps(result["summary"]["metrics"]) == '{"rmse": 5.0, "failed_items": 1}'
+    trials = there("benchmark", "evidence", result["evaluation"], "--export=out")["trials"]
+    assert {(each["candidate"]["worker"], each["worker"]) for each in trials} == {
+        ("gpu-1", "cpu-1")
+    }
+    assert (
+        tmp_path / "out/n2/0/evaluator/results/item.json"
+    ).read_text() == '{"squared_error": 100.0}'
+    workers = there("benchmark", "status", result["evaluation"])["provenance"]["workers"]
+    assert {name: each["devices"] for name, each in workers.items()} == {
+        "gpu-1": ["3", "5"],
+        "cpu-1": [],
+    }
+    assert any((team.folder / "bucket/outputs").glob("*/*"))
+
+
+def test_each_slot_has_one_device_and_no_credentials(team, there, tmp_path):
+    looking = """
+import os, time
+@program(pool="gpu")
+def look(x):
+    time.sleep(0.02)
+    return [os.getpid(), os.environ["CUDA_VISIBLE_DEVICES"]]
+def environment(x): return dict(os.environ) if x == 0 else None
+"""
+
+    def answers(candidate):
+        evaluation = there(*running(tmp_path, candidate, looking))["evaluation"]
+        return [
+            each["candidate"]["value"]
+            for each in there("benchmark", "evidence", evaluation)["trials"]
+        ]
+
+    assert sorted(device for _, device in set(map(tuple, answers("look")))) == ["3", "5"]
+    seen = json.dumps(answers("environment")[0])
+    assert not re.search("sy_|secret|PRIVATE KEY|STEELYARD_TOKEN", seen)
+
+
+def test_comparing_ranking_reporting_and_datasets_work_there_and_import_nothing_on_the_server(
+    team, there, tmp_path
+):
+    source = f"""
+import os
+open({str(tmp_path / "importers")!r}, "a").write(f"{{os.getpid()}} ")
+def good(x): return 2 * x
+def poor(x): return 2 * x * (x % 2)
+def strict(request): return ItemResult(metrics={{"right": request.candidate.value == 2}})
+other = Benchmark(name="other", dataset=benchmark.dataset, evaluator=strict, reducer=reduce)
+"""
+    good, poor = (there(*running(tmp_path, name, source)) for name in ("good", "poor"))
+    there("benchmark", "export", "good@1", "--output=baseline.json.gz")
+    rate = there("compare", "baseline.json.gz", "poor@1", "--fail-on-regression", status=1)[
+        "metrics"
+    ]["rate"]
+    assert (rate["baseline"], rate["candidate"], rate["verdict"]) == (1, 21 / 40, "worse")
+    assert [each["candidate"] for each in there("rank", good["benchmark"])["ranking"]] == [
+        "good@1",
+        "poor@1",
+    ]
+    assert there("report", "good@1", "poor@1", json=False).stdout.startswith(
+        "## ✗ Regression in rate"
+    )
+    assert there("benchmark", "rescore", "good@1", "jobs.py:other")["summary"]["metrics"] == {
+        "rate": 1 / 40
+    }
+    assert str(team.server.process.pid) not in (tmp_path / "importers").read_text().split()
+
+    (tmp_path / "few.csv").write_text("id,input,reference\na,1,2\nb,2,5\n")
+    assert there("dataset", "add", "few.csv")["size"] == 2
+    assert "few@1" in [each["dataset"] for each in there("dataset", "list")["datasets"]]
+    again = there(
+        "run",
+        good["benchmark"],
+        "--candidate=good@1",
+        "--dataset=few",
+        STEELYARD_HOME=tmp_path / "other",
+    )
+    assert again["summary"]["metrics"] == {"rate": 0.5}
+    assert there("benchmark", "delete", poor["evaluation"])["deleted"] == [poor["evaluation"]]
+
+
+def test_large_files_travel_by_digest_both_ways(there, tmp_path):
+    (tmp_path / "big.bin").write_bytes(content := bytes(range(256)) * 80_000)
+    (tmp_path / "jobs.py").write_text(
+        SCORING
+        + """
+from pathlib import Path
+@program(pool="gpu")
+def copy(path): Path("results/copy").write_bytes(path.read_bytes()[::-1])
+def size(request):
+    return ItemResult(metrics={"right": request.candidate.artifacts["results/copy"].stat().st_size})
+files = Dataset("files", [Item("a", Path("big.bin"))])
+benchmark = Benchmark(name="files", dataset=files, evaluator=size, reducer=reduce)
+"""
+    )
+    result = there("run", "jobs.py:benchmark", "--candidate=jobs.py:copy")
+    assert result["summary"]["metrics"] == {"rate": len(content)}
+    there("benchmark", "evidence", result["evaluation"], "--export=out")
+    assert (tmp_path / "out/a/0/candidate/results/copy").read_bytes() == content[::-1]
+
+
+def test_what_a_worker_lacks_is_never_a_score(there, tmp_path):
+    source = """
+def needy(x):
+    import not_installed
+def roundabout(x): __import__("not_installed")
+"""
+    refusal = there(*running(tmp_path, "needy", source), json=False, status=2).stderr
+    assert "cpu-1 lacks the package not_installed" in refusal
+    assert "needy" not in there("benchmark", "list", json=False).stdout
+    assert (
+        "Install it there"
+        in there(*running(tmp_path, "roundabout", source), json=False, status=2).stderr
+    )
+
+
+def test_an_evaluation_waits_for_its_pool_and_goes_on_without_its_client(team, there, tmp_path):
+    source = "@program(pool='rare')\ndef rare(x): return 2 * x"
+    evaluation = there(*running(tmp_path, "rare", source), "--detach")["evaluation"]
+    wait_until(lambda: team.progress(evaluation)["waiting"])
+    assert (
+        "The pool rare has no workers"
+        in there("benchmark", "status", evaluation, json=False).stdout
+    )
+    (tmp_path / "jobs.py").unlink()
+    worker = team.worker("rare-1", "--pool=rare", "--slots=1")
+    assert there("benchmark", "resume", evaluation)["summary"]["metrics"] == {"rate": 1}
+    worker.kill()
+
+
+def test_cancelling_stops_a_stuck_program_on_its_worker(team, there, tmp_path):
+    source = f"""
+import os
+def stuck(x):
+    open("{tmp_path}/pid", "w").write(str(os.getpid()))
+    sum(range(10**13))
+"""
+    evaluation = there(*running(tmp_path, "stuck", source), "--detach")["evaluation"]
+    pid = wait_until(lambda: (tmp_path / "pid").exists() and (tmp_path / "pid").read_text())
+    (stuck,) = (each for each in team.cpu.node().children() if each.pid == int(pid))
+    assert there("benchmark", "cancel", evaluation)["state"] == "cancelled"
+    wait_until(lambda: not still_running([stuck]), 10)
+
+
+def test_code_gets_the_same_verdicts_in_the_same_sandbox(team, there, tmp_path):
+    write_rows(tmp_path / "tasks.jsonl", [task("T/0"), task("T/1")])
+    bodies = [
+        "return 2 * x",
+        "return 2 * x + (x == 5)",
+        "while True: pass",
+        f"return 2 * x + 0 * len(open({str(team.folder / 'cpu-1.json')!r}).read())",
+        "import socket; socket.socket(); return 2 * x",
+    ]
+    write_rows(tmp_path / "s.jsonl", [{"task_id": "T/0", "solution": program(b)} for b in bodies])
+    judge = "code", "evaluate", "--dataset=tasks.jsonl", "--samples=s.jsonl", "--min-time-limit=0.2"
+    verdicts = []
+    for result in steelyard_json(*judge, cwd=tmp_path), there(*judge), there(*judge):
+        samples = json.loads((tmp_path / "s_eval_results.json").read_text())["eval"]["T/0"]
+        verdicts.append(([(s["base_status"], s["plus_status"]) for s in samples], result["judged"]))
+    expected = [
+        ("pass", "pass"),
+        ("pass", "fail"),
+        ("timeout", "timeout"),
+        ("fail", "fail"),
+        ("fail", "fail"),
+    ]
+    assert verdicts == [(expected, 5), (expected, 5), (expected, 0)]
+
+
+def test_a_model_is_asked_from_the_client_and_its_key_stays_there(team, there, tmp_path):
+    write_rows(tmp_path / "tasks.jsonl", [task(f"M/{n}") for n in range(3)])
+    with Provider(lambda seen: Reply(text=f"```python\n{program('return x + x')}```")) as provider:
+        model = (
+            "--model=m",
+            "--backend=openai",
+            f"--base-url={provider.url_for('openai')}",
+            "--greedy",
+        )
+        result = there(
+            "code", "evaluate", "--dataset=tasks.jsonl", *model, OPENAI_API_KEY="sk-private"
+        )
+    assert result["pass_at_k"]["plus"] == {"pass@1": 1}
+    files = (path for path in team.folder.rglob("*") if path.is_file())
+    assert not any(b"sk-private" in path.read_bytes() for path in files)
+
+
+@needs_valgrind
+def test_efficiency_gets_the_same_scores(there, tmp_path):
+    write_rows(tmp_path / "tasks.jsonl", [twice_task("T/0")])
+    write_rows(
+        tmp_path / "heavy.jsonl",
+        [heavy_row("T/0", (QUADRATIC, LINEAR), (30, 100), list(range(400)))],
+    )
+    write_rows(
+        tmp_path / "s.jsonl", [{"task_id": "T/0", "solution": s} for s in (LINEAR, QUADRATIC)]
+    )
+    files = "--dataset=heavy.jsonl", "--tasks=tasks.jsonl", "--samples=s.jsonl"
+    perf = "code", "perf", *files, "--meter=cachegrind", "--min-correct=2"
+    scores = [
+        each["summary"]["metrics"] for each in (steelyard_json(*perf, cwd=tmp_path), there(*perf))
+    ]
+    assert scores == [{"dps": 65, "dps_norm": 75, "pass@1": 100}] * 2
+
+
+def test_programs_are_built_and_timed_on_one_worker(team, there, tmp_path):
+    suite = write_suite(tmp_path / "suite")
+    write_benchmark(suite, "a", {"right": ECHO, "wrong": "echo size 1", "broken": "BROKEN"})
+    (suite / ".env").write_text("private")
+    command = "programs", "run", f"--suite={suite}", "--mode=quick"
+    remote, local = there(*command, status=1), steelyard_json(*command, status=1)
+    statuses = [
+        {n: p.get("status", "ok") for n, p in each["benchmarks"]["a"]["programs"].items()}
+        for each in (local, remote)
+    ]
+    assert (
+        statuses
+        == [
+            {"reference": "ok", "copy-right": "ok", "copy-wrong": "failed", "copy-broken": "failed"}
+        ]
+        * 2
+    )
+    (sent,) = (team.cpu.folder / "worker/cache/folders").glob("*/suite")
+    assert ((sent / "builds.log").exists(), (sent / ".env").exists()) == (True, False)
+
+
+@needs("node")
+def test_pairs_get_the_same_verdicts_and_scores(there, tmp_path):
+    questions = [{"question": "What does f return?", "answer": 0}]
+    rows = []
+    for n in range(2):
+        (tmp_path / f"{n}.py").write_text("def f(x):\n    return 0\n")
+        (tmp_path / f"{n}.js").write_text(f"function f(x) {{\n  return {n};\n}}\n")
+        files = {"pythonFile": f"{n}.py", "javascriptFile": f"{n}.js"}
+        calls = [{"function": "f", "inputs": [[1]]}]
+        rows.append({"name": f"p{n}", **files, "questions": questions, "calls": calls})
+    (tmp_path / "manifest.json").write_text(json.dumps({"benchmarks": rows}))
+
+    def reply(seen):
+        return Reply(
+            text="```python\ndef f(): pass\n```" if "Write it" in seen.prompt else "Answer: 0"
+        )
+
+    def findings(run):
+        with Provider(reply) as provider:
+            model = "--model=m", f"--base-url={provider.url_for('openai')}"
+            static = run("pairs", "run", ".", "--check", "--compile")
+            asked = run("pairs", "questions", ".", *model, OPENAI_API_KEY="key")
+            written = run("pairs", "tasks", f"--task={first_task}", *model, OPENAI_API_KEY="key")
+        return static["programs"], [
+            each["models"][0]["summary"]["metrics"] for each in (asked, written)
+        ]
+
+    first_task = open_manifest(None, "completion").tasks[0].id
+    local = findings(lambda *words, **options: steelyard_json(*words, cwd=tmp_path, **options))
+    assert [each["verdict"] for each in local[0]] == ["equivalent", "different"]
+    assert findings(there) == local
