@@ -65,7 +65,7 @@ lint: setup
 	$(UV) venv --quiet --clear --python $(PYTHON) .tools/evalplus
 	$(UV) pip install --quiet --python .tools/evalplus evalplus==0.3.1
 
-BENCHMARKS := $(addprefix benchmark-,judge generation efficiency programs engine viewer)
+BENCHMARKS := $(addprefix benchmark-,judge generation efficiency programs engine viewer cluster)
 .PHONY: $(BENCHMARKS)
 benchmark: $(BENCHMARKS)
 
@@ -84,6 +84,9 @@ benchmark-efficiency: setup
 benchmark-programs: setup
 	$(BIN)/python benchmarks/launcher.py
 	$(BIN)/python benchmarks/gate.py --streams 2
+
+benchmark-cluster: setup
+	$(BIN)/python benchmarks/cluster.py
 
 benchmark-viewer: setup
 	$(BIN)/python benchmarks/viewer.py
