@@ -1,6 +1,7 @@
 """A lasting connection to a Dask scheduler, which comes back by itself when the scheduler does."""
 
 import asyncio
+import errno
 import logging
 import threading
 import uuid
@@ -98,6 +99,8 @@ class Connection:
                     raise Outage("The scheduler is away.")
                 return await work
             except (OSError, asyncio.CancelledError) as error:
+                if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+                    raise
                 raise Outage(f"The scheduler or a worker went away: {error}") from None
             finally:
                 self._calls.discard(task)

@@ -5,7 +5,7 @@ import time
 import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import Any
 
 from steelyard.cluster.connection import Connection
@@ -26,6 +26,7 @@ from steelyard.store.home import Home
 
 _PATIENCE_S = 15.0
 _SURVEY_S = 30.0
+_STRAGGLERS_S = 3.0
 _SURVEY_AGAIN_S = 5.0
 
 
@@ -53,9 +54,12 @@ class DaskCrew(Crew):
         # Older evaluations go first, so that a slot is not set up for each in turn.
         self.priority = -time.time() if patient else 0.0
         self.used: dict[str, Member] = {}
+        self.setback: str | None = None
+        """Why the last results were lost, if they were."""
         self._inquiries, self._patient, self._only = inquiries, patient, worker
         self._main_pool = plan and (plan.candidate or plan.benchmark.evaluator).needs.pool
         self._surveys: dict[str, tuple[Future[Survey], float]] = {}
+        self._unanswered_since: dict[str, float] = {}
         self._admitted: dict[str, Survey] = {}
         self._waiting_since: float | None = None
 
@@ -74,8 +78,14 @@ class DaskCrew(Crew):
         self.connection.refresh()
         for pool in self._inquiries:
             self.members(pool)
-        wait([future for future, _ in self._surveys.values()], _SURVEY_S)
+        deadline = time.monotonic() + _SURVEY_S
+        wait([future for future, _ in self._surveys.values()], _STRAGGLERS_S)
         for pool in self._inquiries:
+            while not self.members(pool) and time.monotonic() < deadline:
+                asked = (self._surveys.get(each.address) for each in self._present(pool))
+                if not (pending := [each[0] for each in asked if each and not each[0].done()]):
+                    break
+                wait(pending, deadline - time.monotonic(), FIRST_COMPLETED)
             if not self.members(pool) and (faults := self._faults(pool)):
                 raise InputError(f"No worker in the pool {pool} can run this: {listed(faults, 3)}.")
 
@@ -92,7 +102,7 @@ class DaskCrew(Crew):
     def held_up_by(self, pools: list[str]) -> None:
         """Say which pools have work but no worker."""
         if not pools:
-            self.waiting = self._waiting_since = None
+            self.waiting, self._waiting_since = self.setback, None
             return
         self._waiting_since = self._waiting_since or time.monotonic()
         faults = [fault for pool in pools for fault in self._faults(pool)]
@@ -106,6 +116,11 @@ class DaskCrew(Crew):
                 if self._only
                 else f"The pool {pools[0]} has no workers. "
                 f"Start one: steelyard worker --pool {pools[0]}"
+            )
+        elif silent := self._silent(pools):
+            self.waiting = (
+                f"The scheduler gets no answer from {listed(silent, 3)}. Give each worker a "
+                "--host and a --port at which the scheduler can reach it."
             )
         is_hopeless = faults or time.monotonic() - self._waiting_since > _PATIENCE_S
         if not self._patient and self.waiting and is_hopeless:
@@ -145,11 +160,23 @@ class DaskCrew(Crew):
             return True
         if future is None or (future.done() and time.monotonic() - asked_at > _SURVEY_AGAIN_S):
             inquiry = self._inquiries.get(member.pool, Inquiry([], None))
+            if future is None or _fault_of(future):
+                self._unanswered_since[member.address] = time.monotonic()
             self._surveys[member.address] = (
                 self.connection.survey(member.address, inquiry),
                 time.monotonic(),
             )
         return False
+
+    def _silent(self, pools: list[str]) -> list[str]:
+        """A worker behind a firewall can join, but nothing can be asked of it."""
+        now = time.monotonic()
+        return [
+            f"{each.name} at {each.address}"
+            for pool in pools
+            for each in self._present(pool)
+            if now - self._unanswered_since.get(each.address, now) >= _SURVEY_S
+        ]
 
     def _faults(self, pool: str) -> list[str]:
         """Empty unless every worker of the pool has one."""

@@ -54,9 +54,13 @@ class _Flight(Generic[U]):
         self.lane, self.batch, self.members = lane, batch, members
         self.ticket = uuid.uuid4().hex
         self._heard, self._ended = 0, set[int]()
+        self._attempt = ""
 
     def hear(self, outcome: Outcome, events: list[Event[U]]) -> None:
-        """Each outcome repeats what the one before it said."""
+        """Each outcome repeats what the one before it said, unless it is of another attempt."""
+        if self._heard and outcome.attempt != self._attempt:
+            return  # its scores may be of other answers than those that were heard
+        self._attempt = outcome.attempt
         for position, kind, content in outcome.events[self._heard :]:
             if kind == Kind.NOTE:
                 self.batch.units[position].noted(content)
@@ -197,15 +201,19 @@ class ClusterDispatch(Generic[U]):
 
     def _land(self, future: Future[Outcome], events: list[Event[U]]) -> Fault | None:
         flight, connection = self._flights.pop(future), self._crew.connection
-        lane, had_begun = flight.lane, connection.interims.pop(flight.ticket) is not None
+        lane, interim = flight.lane, connection.interims.pop(flight.ticket)
         lane.in_flight -= 1
         error = WorkerLost() if future.cancelled() else future.exception()
         if error and not isinstance(error, WorkerLost | errors.Outage):
             raise error
+        is_set_back = isinstance(error, errors.Outage)
+        self._crew.setback = f"Trials have to run again. {error}" if is_set_back else None
         if error:
+            if interim:
+                self._hear(flight, interim, events)
             batch = flight.batch._replace(units=flight.rest)
             if batch.units and isinstance(error, WorkerLost) and not connection.trouble:
-                self._suspect(batch, had_begun and flight.batch.is_on_trial, events)
+                self._suspect(batch, interim is not None and flight.batch.is_on_trial, events)
             else:
                 self._send_again(batch)
             return None

@@ -83,7 +83,7 @@ class Host:
         threading.Thread(target=self._keep_tidy, daemon=True).start()
 
     def run(self, order: Order, is_wanted: Callable[[], bool]) -> Outcome:
-        outcome = Outcome(worker=self._worker.address)
+        outcome = Outcome(worker=self._worker.address, attempt=uuid.uuid4().hex)
 
         def errand(kind: int, content: bytes) -> None:
             if kind == Kind.WANT:
@@ -107,6 +107,8 @@ class Host:
                             told = len(outcome.events)
                             self._say(order.topic, Interim(order.ticket, outcome))
                 outcome.took_s = time.monotonic() - start
+                if order.on_trial:  # the next one may kill this worker before Dask has the result
+                    self._say(order.topic, Interim(order.ticket, outcome))
         except Exception as error:
             outcome.fault = fault_of(error)
         room = CHUNK_BYTES

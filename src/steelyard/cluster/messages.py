@@ -47,6 +47,8 @@ class Outcome(Struct):
     """By digest. A large one is fetched afterwards."""
     worker: str = ""
     """Its address."""
+    attempt: str = ""
+    """Dask may run an order again by itself, after losing its worker or its result."""
 
 
 class Want(Struct, frozen=True, tag=True):
