@@ -172,7 +172,8 @@ def test_what_a_worker_lacks_is_never_a_score(there, tmp_path):
     source = """
 def needy(x):
     import not_installed
-def roundabout(x): __import__("not_installed")
+def roundabout(x): raise ImportError("Missing optional dependency")
+def keyed(x): __import__("os").environ["NOT_SET"]
 """
     refusal = there(*running(tmp_path, "needy", source), json=False, status=2).stderr
     assert "cpu-1 lacks the package not_installed" in refusal
@@ -181,6 +182,8 @@ def roundabout(x): __import__("not_installed")
         "Install it there"
         in there(*running(tmp_path, "roundabout", source), json=False, status=2).stderr
     )
+    refusal = there(*running(tmp_path, "keyed", source), json=False, status=2).stderr
+    assert "the environment variable 'NOT_SET' is not set there" in refusal
 
 
 def test_an_evaluation_waits_for_its_pool_and_goes_on_without_its_client(team, there, tmp_path):

@@ -112,7 +112,8 @@ class DaskCrew(Crew):
             self.waiting = f"No worker can run this: {listed(faults, 3)}."
         elif self._only or not any(map(self._present, pools)):
             self.waiting = (
-                f"The worker {self._only} has this run's builds, and is away."
+                f"The worker {self._only} has this run's builds, and is away. If it has lost "
+                "them, cancel this evaluation and run the command again."
                 if self._only
                 else f"The pool {pools[0]} has no workers. "
                 f"Start one: steelyard worker --pool {pools[0]}"
@@ -154,7 +155,7 @@ class DaskCrew(Crew):
             return True
         future, asked_at = self._surveys.get(member.address, (None, 0.0))
         if future and future.done() and not _fault_of(future) and not future.exception():
-            if self._only not in (None, future.result().name):
+            if self._only not in (None, future.result().holder):
                 return False
             self._admitted[member.address] = future.result()
             return True

@@ -28,6 +28,7 @@ from steelyard.cluster.slots import Slots
 from steelyard.core.errors import PlatformError
 from steelyard.core.program import Needs
 from steelyard.engine.dispatch import Dispatch, Unit
+from steelyard.engine.errands import holder_of
 from steelyard.engine.plan import Plan
 from steelyard.engine.provenance import provenance
 from steelyard.engine.reuse import purity_of
@@ -122,7 +123,8 @@ class Host:
         missing = [name for name in inquiry.packages if not _is_installed(name)]
         purity = purity_of(Plan.from_text(inquiry.plan)) if inquiry.plan else None
         facts = provenance() | {"devices": self._devices}
-        return Survey(self._name, facts, missing, purity.scope if purity else None)
+        holder = holder_of(self._name, self._home)
+        return Survey(self._name, holder, facts, missing, purity.scope if purity else None)
 
     def deliver(self, delivery: Delivery) -> None:
         if (awaited := self._awaited.get(delivery.ticket)) is None:

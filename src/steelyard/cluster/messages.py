@@ -81,6 +81,8 @@ class Survey(Struct, frozen=True):
     """A worker's answer to an `Inquiry`."""
 
     name: str
+    holder: str
+    """As a plan's `worker` names it."""
     provenance: dict[str, Any]
     missing: list[str]
     scope: str | None

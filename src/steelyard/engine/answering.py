@@ -3,7 +3,7 @@
 import errno
 import os
 import time
-from traceback import format_exception_only
+from traceback import format_exception_only, walk_tb
 from typing import Any
 
 from steelyard.core.errors import InputError
@@ -68,8 +68,13 @@ class Candidate:
     def _refuse_if_lacking(self, error: BaseException) -> None:
         """What the user's machine has and a worker lacks is no fault of the candidate's."""
         where = f"{self._stage.title} cannot run on the worker {self._worker}"
-        if isinstance(error, ModuleNotFoundError):
+        if isinstance(error, ImportError):  # also for a missing driver or optional package
             raise InputError(f"{where}: {error}. Install it there, and resume the evaluation.")
+        if isinstance(error, KeyError) and _is_from_environment(error):
+            raise InputError(
+                f"{where}: the environment variable {error} is not set there. Start the worker "
+                "with it, and resume the evaluation."
+            )
         if isinstance(error, FileNotFoundError) and not self._is_at_home:
             raise InputError(
                 f"{where}: {error}. Only its source and the dataset's files travel, so put that "
@@ -84,6 +89,11 @@ class Candidate:
         if needs.memory_mb and (peak_bytes or 0) > needs.memory_mb << 20:
             return failed("memory", needs.too_large)
         return None
+
+
+def _is_from_environment(error: KeyError) -> bool:
+    *_, (raiser, _) = walk_tb(error.__traceback__)
+    return raiser.f_locals.get("self") is os.environ
 
 
 def _exception(error: BaseException, started_in: str) -> str:

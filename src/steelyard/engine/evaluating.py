@@ -57,7 +57,9 @@ def evaluate(
 ) -> Finished:
     """Raises `IncompleteError` if it stops without a summary. Its finished trials are kept."""
     plan = plan_for(benchmark, candidate, options)
-    if not isinstance(database, ClusterStore) and (purity := purity_of(plan)):
+    if isinstance(database, ClusterStore):
+        plan = replace(plan, on_cluster=True)
+    elif purity := purity_of(plan):
         plan = replace(plan, scope=purity.scope)
     key = content_key(plan, candidate)
     arriving = candidate.arriving if isinstance(candidate, Recorded) else None
@@ -120,7 +122,15 @@ def resume(database: Database, reference: str, options: RunOptions) -> Stored:
 def require_resumable(database: Database, stored: Stored) -> None:
     require_answers(database, stored)
     plan = Plan.from_text(stored.plan)
-    scope = None if isinstance(database, ClusterStore) else (each := purity_of(plan)) and each.scope
+    on_cluster = isinstance(database, ClusterStore)
+    # A suite's settings and answers name folders and builds, which only those machines have.
+    if plan.benchmark.evaluator.is_built_in and plan.on_cluster != on_cluster:
+        where = "a cluster" if plan.on_cluster else "one machine"
+        flag = "its --scheduler or --config" if plan.on_cluster else "--local"
+        raise InputError(
+            f"Evaluation {stored.evaluation.id} began on {where}. Resume it there, with {flag}."
+        )
+    scope = None if on_cluster else (each := purity_of(plan)) and each.scope
     if scope != plan.scope:
         raise InputError(
             f"Evaluation {stored.evaluation.id} began with other workers, or another Steelyard, "
@@ -167,13 +177,21 @@ def finish(
     except Outage:
         raise
     except BaseException as error:
-        cause = str(error) if isinstance(error, SteelyardError | OSError) else "It was interrupted."
+        cause = _cause_of(error)
         state: Any = "cancelled" if isinstance(error, Cancelled) else "incomplete"
         with suppress(PlatformError), database.writing() as connection:
             evaluations.set_state(connection, key, state, cause, getattr(error, "exit_status", 3))
         if isinstance(error, PlatformError | OSError):
             raise IncompleteError(cause, stored.evaluation.id) from None
         raise
+
+
+def _cause_of(error: BaseException) -> str:
+    if isinstance(error, SteelyardError | OSError):
+        return str(error)
+    if isinstance(error, Exception):
+        return f"It met a fault in Steelyard ({type(error).__name__})."
+    return "It was interrupted."
 
 
 class _Watch:

@@ -71,6 +71,8 @@ class Plan(Struct, frozen=True, kw_only=True, dict=True):
     """Where it was started, which is where users' programs look for their files."""
     worker: str | None = None
     """On a cluster, the one that must run it all, as it holds the builds."""
+    on_cluster: bool = False
+    """Whether it began on a cluster's workers."""
 
     @property
     def context(self) -> Context:

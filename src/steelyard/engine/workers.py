@@ -52,5 +52,6 @@ def workers_for(
     database: Database, plan: Plan, size: int | None, *, patient: bool = True
 ) -> Workers:
     if isinstance(database, ClusterStore):
-        return database.crew(plan, patient=patient, worker=plan.worker)
+        # Only trials need the worker that holds the builds.
+        return database.crew(plan, patient=patient, worker=plan.worker if patient else None)
     return LocalExecutor(1 if plan.exclusive and patient else size)

@@ -72,6 +72,7 @@ def _resumed(runner: Runner, stored: Stored, submitter: str | None) -> Evaluatio
     """One that is running is simply followed."""
     is_ours = stored.evaluation.state == "running" and stored.submitter
     if stored.evaluation.state == "complete" or is_ours:
+        runner.take_up(stored)  # an earlier call's commit may have been all that happened
         return stored.evaluation
     if (lock := runner.lock(stored.evaluation.id)) is None:
         return stored.evaluation
@@ -90,7 +91,7 @@ def _begun(
     options: RunOptions,
     opening: Opening,
 ) -> Evaluation:
-    database = runner.database
+    database, plan = runner.database, replace(plan, on_cluster=True)
     with database.reading() as connection:
         repeated = evaluations.newest(connection, 1, id=opening.id)
     if repeated:
@@ -104,6 +105,7 @@ def _begun(
         raise InputError(f"Evaluation {opening.id} is being submitted already.")
     with lock:
         facts = {**opening.provenance, "submitted_by": opening.submitter}
+        facts.pop("workers", None)  # only the run itself can say
         stored = publish(database, plan, candidate, options, opening._replace(provenance=facts))
         runner.start(stored, lock.pop_all(), options.suspected_slow)
     return stored.evaluation
