@@ -213,9 +213,8 @@ class ClusterDispatch(Generic[U]):
                 self._hear(flight, interim, events)
             batch = flight.batch._replace(units=flight.rest)
             if batch.units and isinstance(error, WorkerLost) and not connection.trouble:
-                self._suspect(batch, interim is not None and flight.batch.is_on_trial, events)
-            else:
-                self._send_again(batch)
+                return self._suspect(batch, interim if flight.batch.is_on_trial else None, events)
+            self._send_again(batch)
             return None
         self._hear(flight, outcome := future.result(), events)
         for unit in reversed(rest := flight.rest):
@@ -224,15 +223,21 @@ class ClusterDispatch(Generic[U]):
         lane.batch_size = min(max(int(fitting), 1), 8 * lane.batch_size, _LARGEST_BATCH)
         return outcome.fault
 
-    def _suspect(self, batch: _Batch[U], ran_alone: bool, events: list[Event[U]]) -> None:
+    def _suspect(
+        self, batch: _Batch[U], alone: Outcome | None, events: list[Event[U]]
+    ) -> Fault | None:
         """Any of a dead worker's units may be the cause, so only one that ran alone is blamed."""
-        units, losses, kills = batch.units, batch.losses + 1, batch.kills + ran_alone
-        if kills == _KILLS_TO_BLAME:
+        units, losses, kills = batch.units, batch.losses + 1, batch.kills + (alone is not None)
+        if alone and kills == _KILLS_TO_BLAME:
+            if alone.is_setting_up:
+                cause = f"A program's setup killed its worker {losses} times. It may lack memory."
+                return Fault(errors.PlatformError.__name__, cause)
             events.append((units[0], Kind.LOST, f"killed its worker {losses} times".encode()))
-            return
+            return None
         size = len(units) if losses == 1 else ceil(len(units) / _SPLIT_INTO)
         for start in range(0, len(units), size):
             self._send_again(_Batch(units[start : start + size], losses, kills))
+        return None
 
     def _send_again(self, batch: _Batch[U]) -> None:
         """An answer may have come in the meantime, so that a unit now belongs in another pool."""

@@ -61,6 +61,17 @@ class _Unit(Unit):
         return self._limits
 
 
+class _Blank(Unit):
+    def encode(self) -> bytes:
+        return b""
+
+    def noted(self, content: bytes) -> None:
+        raise AssertionError("no program runs for it")
+
+    def limits(self) -> Sequence[Needs | None]:
+        return [None]
+
+
 class _Awaited(ExitStack):
     """A parcel that is on its way."""
 
@@ -92,13 +103,22 @@ class Host:
             else:
                 outcome.outputs[content.decode()] = None
 
+        def announce(*, is_setting_up: bool) -> None:
+            outcome.is_setting_up = is_setting_up
+            self._say(order.topic, Interim(order.ticket, outcome))
+            time.sleep(_TO_BE_HEARD_S)
+
         units = (_Unit(position, order, outcome) for position in range(len(order.units)))
         alone = order.job.exclusive or order.on_trial
         try:
             with self._turn(alone=alone), self._slots.pool_for(order.run) as pool:
                 if order.on_trial:
-                    self._say(order.topic, Interim(order.ticket, outcome))
-                    time.sleep(_TO_BE_HEARD_S)
+                    announce(is_setting_up=True)
+                    with closing(
+                        Dispatch(pool, order.job, [_Blank()], errand=errand).events()
+                    ) as ticks:
+                        all(is_wanted() for _ in ticks)
+                    announce(is_setting_up=False)
                 start, told = time.monotonic(), 0
                 dispatch = Dispatch(pool, order.job, units, until=start + TASK_S, errand=errand)
                 with closing(dispatch.events()) as batches:

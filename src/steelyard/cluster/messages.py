@@ -49,6 +49,8 @@ class Outcome(Struct):
     """Its address."""
     attempt: str = ""
     """Dask may run an order again by itself, after losing its worker or its result."""
+    is_setting_up: bool = False
+    """Whether a unit on trial has yet to start, so that it cannot be what kills the worker."""
 
 
 class Want(Struct, frozen=True, tag=True):

@@ -79,6 +79,7 @@ class Batch(Struct, frozen=True, array_like=True):
     job: Job | None
     """None if it is the same as in the batch before."""
     units: list[bytes]
+    """An empty one only has the handler set up."""
     imports: Sequence[str] = ()
 
 

@@ -85,7 +85,7 @@ def _run_batches(pool: socket.socket) -> None:
             pool.sendall(frame(Kind.READY))
         deadline = time.monotonic() + TIME_SLICE_S
         for number, unit in enumerate(batch.units, 1):
-            result = frame(Kind.RESULT, handler(unit, note))
+            result = frame(Kind.RESULT, handler(unit, note) if unit else b"")
             if number == len(batch.units) or time.monotonic() > deadline:
                 pool.sendall(result + frame(Kind.END))
                 break

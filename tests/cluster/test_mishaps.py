@@ -1,0 +1,128 @@
+"""What a run makes of mishaps that real processes cannot be brought to at will."""
+
+import platform
+from concurrent.futures import Future
+from itertools import islice
+
+import pytest
+from msgspec.structs import replace
+from support.commands import steelyard, steelyard_json
+from support.programs import ECHO, write_benchmark, write_suite
+from support.tasks import needs_linux
+
+from steelyard.cluster import crew
+from steelyard.cluster.connection import WorkerLost
+from steelyard.cluster.messages import Member, Outcome, Survey
+from steelyard.core.errors import Outage, PlatformError
+from steelyard.core.release import VERSION
+from steelyard.engine.dispatch import Unit
+from steelyard.engine.errands import holder_of
+from steelyard.engine.plan import Plan
+from steelyard.engine.wire import Job, Kind
+from steelyard.store import evaluations
+from steelyard.store.database import Database
+from steelyard.store.home import Home
+
+FACTS = {"steelyard": VERSION, "interpreter": f"CPython {platform.python_version()}"}
+
+
+def settled(result):
+    future = Future()
+    (future.set_exception if isinstance(result, Exception) else future.set_result)(result)
+    return future
+
+
+class Scripted:
+    """A cluster of one worker. Each order gets the next interim and the next end."""
+
+    topic, trouble = "", None
+
+    def __init__(self, *script, holder="w/1"):
+        self.members = {"tls://w": Member("tls://w", "w", "cpu", 1)}
+        self.interims, self._script, self._holder = {}, iter(script), holder
+
+    def survey(self, address, inquiry):
+        return settled(Survey("w", self._holder, FACTS, [], None)) if self._holder else Future()
+
+    def submit(self, order, addresses, priority):
+        self.interims[order.ticket], end = next(self._script)
+        return settled(end)
+
+
+class Noting(Unit):
+    def __init__(self):
+        self.notes = []
+
+    def encode(self):
+        return b""
+
+    def noted(self, content):
+        self.notes.append(content)
+
+    def limits(self):
+        return [None]
+
+
+def started(connection, *, patient=True, worker=None):
+    workers = crew.DaskCrew(connection, {}, None, patient=patient, worker=worker)
+    unit = Noting()
+    return workers, unit, workers.dispatch(Job("", b""), [unit]).events()
+
+
+def ends(batches):
+    return [event[1:] for events in batches for event in events]
+
+
+def test_an_answer_never_gets_the_score_of_another_attempt():
+    first = Outcome([(0, Kind.NOTE, b"a")], attempt="1")
+    again = Outcome([(0, Kind.NOTE, b"b"), (0, Kind.RESULT, b"score of b")], attempt="2")
+    resent = Outcome([(0, Kind.RESULT, b"score of a")], attempt="3")
+    _, unit, batches = started(Scripted((first, again), (None, resent)))
+    assert (ends(batches), unit.notes) == ([(Kind.RESULT, b"score of a")], [b"a"])
+
+
+def test_a_trial_that_ended_before_its_worker_died_is_not_blamed():
+    begun, done = Outcome(), Outcome([(0, Kind.RESULT, b"score")])
+    script = [(interim, WorkerLost()) for interim in (None, None, begun, done)]
+    assert ends(started(Scripted(*script))[2]) == [(Kind.RESULT, b"score")]
+
+
+def test_a_setup_that_keeps_killing_its_worker_is_never_a_score():
+    setting_up = Outcome(is_setting_up=True)
+    script = [(interim, WorkerLost()) for interim in (None, None, setting_up, setting_up)]
+    with pytest.raises(PlatformError, match="setup killed its worker"):
+        ends(started(Scripted(*script))[2])
+
+
+def test_results_that_cannot_be_kept_are_not_run_again_in_silence():
+    away, done = Outage("The storage is away."), Outcome([(0, Kind.RESULT, b"")])
+    workers, _, batches = started(Scripted((None, away), (None, done)))
+    assert "Trials have to run again. The storage is away." in [workers.waiting for _ in batches]
+    assert workers.waiting is None
+
+
+def test_a_worker_that_cannot_be_reached_is_named(monkeypatch):
+    monkeypatch.setattr(crew, "_SURVEY_S", 0)
+    monkeypatch.setattr(crew, "_PATIENCE_S", 0)
+    with pytest.raises(PlatformError, match="gets no answer from w at tls://w"):
+        ends(islice(started(Scripted(holder=None), patient=False)[2], 5))
+
+
+def test_a_worker_that_comes_back_without_its_builds_gets_no_trial(tmp_path):
+    built, same, wiped = (holder_of("w", Home(tmp_path / name)) for name in "aab")
+    assert built == same
+    workers, _, batches = started(Scripted(holder=wiped), worker=built)
+    assert ends(islice(batches, 3)) == []
+    assert "If it has lost them" in workers.waiting
+
+
+@needs_linux
+def test_a_suites_evaluation_is_resumed_only_where_its_builds_are(tmp_path, home):
+    write_benchmark(suite := write_suite(tmp_path / "suite"), "a", {"right": ECHO})
+    steelyard_json("programs", "run", f"--suite={suite}", "--mode=quick")
+    with Database(Home()) as database, database.writing() as connection:
+        (stored,) = evaluations.newest(connection, 1)
+        plan = replace(Plan.from_text(stored.plan), on_cluster=True).to_text()
+        evaluations.set_columns(connection, stored.key, plan=plan, state="incomplete")
+    said = steelyard("benchmark", "resume", stored.evaluation.id, status=2).stderr
+    assert "began on a cluster" in said
