@@ -135,3 +135,10 @@ def test_a_token_is_kept_only_as_its_digest(database):
             tokens.create(connection, "ann", "read")
         tokens.revoke(connection, "ann")
         assert tokens.with_digest(connection, tokens.digest_of(secret)).state == "revoked"
+
+
+@pytest.mark.parametrize("rest", ["hun@ter2@127.0.0.1:9/x", "hunter2@127.0.0.1/x?port=z"])
+def test_a_malformed_url_is_refused_without_its_password(tmp_path, rest):
+    with pytest.raises(InputError, match="database's URL") as refusal:
+        Database(Home(tmp_path), f"postgresql://user:{rest}")
+    assert "ter2" not in str(refusal.value)

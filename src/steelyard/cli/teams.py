@@ -103,9 +103,11 @@ def create(
     from msgspec.structs import replace
 
     from steelyard.report.model import Report
-    from steelyard.server.calls import CreateToken
+    from steelyard.server.calls import MAX_DAYS, CreateToken
     from steelyard.store.files import writable
 
+    if days is not None and not 0 < days <= MAX_DAYS:
+        raise InputError(f"--days is {days:g}. Give a number above 0, up to {MAX_DAYS:,}.")
     if output and not writable(output := output.expanduser()):
         raise InputError(f"{output} cannot be written. Give another --output.")
     with closing(client_for(config)) as client:

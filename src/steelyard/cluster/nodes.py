@@ -133,7 +133,10 @@ def main() -> None:
     except Exception as error:
         while error.__cause__ and isinstance(error.__cause__, Exception):
             error = error.__cause__
-        print(" ".join(str(error).split()) or "it did not answer in time", flush=True)
+        cause = " ".join(str(error).split()) or "it did not answer in time"
+        if "name taken" in cause:  # Dask's words hold the time, so each try would be news
+            cause = "another worker has its name. Give another with --name."
+        print(cause, flush=True)
     os._exit(0)  # without waiting for its tasks
 
 

@@ -26,6 +26,8 @@ EvaluationId = Annotated[
     str, Meta(pattern="^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$", max_length=36)
 ]
 
+MAX_DAYS = 36_500
+
 _TRIALS_ON_A_PAGE, _PAGE_CHARACTERS = 5000, 8_000_000
 
 
@@ -251,7 +253,7 @@ class CreateToken(Operation, frozen=True):
     route, role = "POST /api/tokens", "administer"
     name: str
     grants: Role
-    days: Annotated[float, Meta(gt=0, le=36_500)] | None = None
+    days: Annotated[float, Meta(gt=0, le=MAX_DAYS)] | None = None
 
     def serve(self, desk: "Desk", caller: Token) -> str:
         with desk.database.writing() as connection:

@@ -109,11 +109,16 @@ def _engine_for(given: str | URL) -> Engine:
     except (ArgumentError, ValueError):
         url = URL.create("unknown")
     if url.get_backend_name() in ("postgres", "postgresql"):
+        if "@" in (url.host or ""):  # the error from connecting would quote part of the password
+            raise InputError("The database's URL has a second @. In a password, write it as %40.")
         settings = {"connect_timeout": 5, "client_encoding": "utf8", "tcp_user_timeout": 60_000}
         url = url.set(drivername="postgresql+psycopg")
-        return create_engine(
-            url, connect_args=settings, pool_size=10, max_overflow=70, pool_pre_ping=True
-        )
+        try:
+            return create_engine(
+                url, connect_args=settings, pool_size=10, max_overflow=70, pool_pre_ping=True
+            )
+        except ArgumentError as error:
+            raise InputError(f"The database's URL cannot be used: {error}.") from None
     if url.drivername != "sqlite" or url.database in (None, "", ":memory:"):
         raise InputError("The database must be given as postgresql://HOST/NAME or sqlite:///FILE.")
     waiting = {"timeout": _BUSY_TIMEOUT_S, "isolation_level": None}
