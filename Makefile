@@ -65,7 +65,7 @@ lint: setup
 	$(UV) venv --quiet --clear --python $(PYTHON) .tools/evalplus
 	$(UV) pip install --quiet --python .tools/evalplus evalplus==0.3.1
 
-BENCHMARKS := $(addprefix benchmark-,judge generation efficiency programs engine viewer cluster)
+BENCHMARKS := $(addprefix benchmark-,judge generation efficiency programs engine viewer cluster growth)
 .PHONY: $(BENCHMARKS)
 benchmark: $(BENCHMARKS)
 
@@ -87,6 +87,9 @@ benchmark-programs: setup
 
 benchmark-cluster: setup
 	$(BIN)/python benchmarks/cluster.py
+
+benchmark-growth: setup
+	$(BIN)/python benchmarks/growth.py
 
 benchmark-viewer: setup
 	$(BIN)/python benchmarks/viewer.py

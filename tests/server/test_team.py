@@ -174,14 +174,14 @@ def needy(x):
     import not_installed
 def roundabout(x): raise ImportError("Missing optional dependency")
 def keyed(x): __import__("os").environ["NOT_SET"]
+def shelling(x): __import__("subprocess").run(["not-installed"])
 """
     refusal = there(*running(tmp_path, "needy", source), json=False, status=2).stderr
     assert "cpu-1 lacks the package not_installed" in refusal
     assert "needy" not in there("benchmark", "list", json=False).stdout
-    assert (
-        "Install it there"
-        in there(*running(tmp_path, "roundabout", source), json=False, status=2).stderr
-    )
+    for name in "roundabout", "shelling":
+        refusal = there(*running(tmp_path, name, source), json=False, status=2).stderr
+        assert "Install it there" in refusal
     refusal = there(*running(tmp_path, "keyed", source), json=False, status=2).stderr
     assert "the environment variable 'NOT_SET' is not set there" in refusal
 

@@ -3,6 +3,7 @@
 import json
 import subprocess
 from collections import deque
+from hashlib import sha256
 from http.client import HTTPConnection
 from urllib.parse import parse_qsl, urlsplit
 
@@ -233,7 +234,8 @@ def test_hostile_text_is_shown_as_it_is_and_an_artifact_is_only_saved(page, url,
     assert headers["Content-Type"] == "application/octet-stream"
     assert headers["X-Content-Type-Options"] == "nosniff"
     _, _, trial = get(url, f"/download?id={results.echo}&trial=0")
-    assert json.loads(trial)["candidate"]["artifacts"] == ["results/page.html"]
+    digest = sha256(saving.value.path().read_bytes()).hexdigest()
+    assert json.loads(trial)["candidate"]["artifacts"] == {"results/page.html": digest}
     assert str(results.folder) not in trial
 
 

@@ -4,6 +4,7 @@ import errno
 import os
 import time
 from traceback import format_exception_only, walk_tb
+from types import FrameType
 from typing import Any
 
 from steelyard.core.errors import InputError
@@ -70,7 +71,12 @@ class Candidate:
         where = f"{self._stage.title} cannot run on the worker {self._worker}"
         if isinstance(error, ImportError):  # also for a missing driver or optional package
             raise InputError(f"{where}: {error}. Install it there, and resume the evaluation.")
-        if isinstance(error, KeyError) and _is_from_environment(error):
+        if (
+            isinstance(error, FileNotFoundError)
+            and _raiser(error).f_globals.get("__name__") == "subprocess"
+        ):
+            raise InputError(f"{where}: {error}. Install it there, and resume the evaluation.")
+        if isinstance(error, KeyError) and _raiser(error).f_locals.get("self") is os.environ:
             raise InputError(
                 f"{where}: the environment variable {error} is not set there. Start the worker "
                 "with it, and resume the evaluation."
@@ -91,9 +97,9 @@ class Candidate:
         return None
 
 
-def _is_from_environment(error: KeyError) -> bool:
-    *_, (raiser, _) = walk_tb(error.__traceback__)
-    return raiser.f_locals.get("self") is os.environ
+def _raiser(error: BaseException) -> FrameType:
+    *_, (frame, _) = walk_tb(error.__traceback__)
+    return frame
 
 
 def _exception(error: BaseException, started_in: str) -> str:

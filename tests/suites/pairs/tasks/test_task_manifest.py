@@ -50,7 +50,7 @@ def test_tasks_are_chosen_by_category_and_name(tmp_path):
     tasks = ({**TASK, "id": id, "category": id[0]} for id in ("a1", "a2", "b1"))
     manifest = open_manifest(written(tmp_path, *tasks))
     chosen = selected(manifest, Selection(categories=["A"], tasks=["*1"]))
-    assert ([task.id for task in chosen.tasks], chosen.left_out) == (["a1"], 2)
+    assert ([task.id for task in chosen.tasks], chosen.left_out) == (["a1"], ["a2", "b1"])
     with pytest.raises(InputError, match="Choose from a, b"):
         selected(manifest, Selection(categories=["c"]))
 
