@@ -174,8 +174,11 @@ def test_schemathesis_finds_no_server_error(team, tmp_path):
         *("run", f"{team.url}/openapi.json", f"--checks={checks}", "--seed=1"),
         *("--phases=fuzzing", f"--max-examples={os.environ.get('EXAMPLES', 8)}", "--no-shrink"),
         "--suppress-health-check=all",
-        f"--header=Authorization: Bearer {team.token('fuzzer', 'administer')}",
+        # These take no input. From them it would learn its token's name, and revoke it.
+        "--exclude-operation-id-regex=ListTokens|WhoAmI",
+        f"--header=Authorization: Bearer {(token := team.token('fuzzer', 'administer'))}",
     ]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-5000:]
     assert '"event":"fault"' not in team.server.log.read_text()
+    assert team.client(token).get("/api/me").is_success
