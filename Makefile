@@ -52,7 +52,9 @@ $(DOTNET)/.installed:
 
 test: export PATH := $(PATH):$(abspath $(DOTNET))/lib/dotnet
 test: $(if $(shell command -v dotnet),,$(if $(shell command -v micromamba),$(DOTNET)/.installed))
+# Where Python may not write bytecode, every command that a test starts would compile our source.
 test: setup $(MODELS)/.synced
+	$(BIN)/python -m compileall -q -x 'benchmarks-game|pairs/(corpus/|bundled_tasks|languages)' src
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(PYTEST_FLAGS)
 
 lint: setup
