@@ -18,6 +18,9 @@ CostOption = Annotated[
         "or cost_usd."
     ),
 ]
+GateFlag = Annotated[
+    bool, Option("--fail-on-regression", help="Exit 1 if a metric is worse or missing.")
+]
 MarginOption = Annotated[
     float | None, Option(help="The largest difference in a metric that counts as none.")
 ]
@@ -27,9 +30,7 @@ MarginOption = Annotated[
 def compare(
     old: Annotated[str, Argument(help=EVALUATION)],
     new: Annotated[str, Argument(help=EVALUATION)],
-    fail_on_regression: Annotated[
-        bool, Option("--fail-on-regression", help="Exit 1 if a metric is worse or missing.")
-    ] = False,
+    fail_on_regression: GateFlag = False,
     cost: CostOption = None,
     margin: MarginOption = None,
     as_json: JsonFlag = False,

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from steelyard.cli.compare import EVALUATION, CostOption, MarginOption, costs_in, fail_for
+from steelyard.cli.compare import EVALUATION, CostOption, GateFlag, MarginOption, costs_in, fail_for
 from steelyard.cli.output import Interrupted, JsonFlag
 from steelyard.cli.place import placed
 from steelyard.core.errors import InputError
@@ -36,9 +36,7 @@ def report(
         Path | None, Option(help="The file to write. By default, it is printed.")
     ] = None,
     items: Annotated[bool, Option("--items", help="In CSV, a row for each item.")] = False,
-    fail_on_regression: Annotated[
-        bool, Option("--fail-on-regression", help="Exit 1 if a metric is worse or missing.")
-    ] = False,
+    fail_on_regression: GateFlag = False,
     cost: CostOption = None,
     margin: MarginOption = None,
     as_json: JsonFlag = False,

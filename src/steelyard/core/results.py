@@ -9,6 +9,9 @@ from steelyard.core.evaluation import Evaluation
 
 Verdict = Literal["better", "worse", "same", "inconclusive"]
 
+MOST_TAGS = 30
+"""In one table."""
+
 
 class ItemTable(Struct, frozen=True):
     """A complete evaluation's items, in columns."""
@@ -63,6 +66,14 @@ class MetricComparison(Struct, frozen=True, kw_only=True):
         if self.baseline is None or self.candidate is None or self.difference is None:
             return False
         return not isclose(self.candidate - self.baseline, self.difference, abs_tol=1e-9)
+
+    @property
+    def most_moved_tags(self) -> dict[str, TagFigures]:
+        """In the order of their names."""
+        moved = sorted(
+            self.by_tag.items(), key=lambda pair: -abs(pair[1].candidate - pair[1].baseline)
+        )
+        return dict(sorted(moved[:MOST_TAGS]))
 
     @property
     def missing(self) -> bool:

@@ -25,8 +25,6 @@ from steelyard.store import catalogue, evaluations
 from steelyard.store.catalogue import Brief
 from steelyard.store.database import Database
 
-MOST_TAGS = 30
-
 Intervals = dict[str, Interval | None]
 
 _MOST_OPENED = 128
@@ -181,7 +179,4 @@ def _identity(everyone: Sequence[Opened]) -> list[str]:
 
 
 def _brief(found: MetricComparison) -> MetricComparison:
-    moved = sorted(
-        found.by_tag.items(), key=lambda pair: -abs(pair[1].candidate - pair[1].baseline)
-    )
-    return replace(found, fixed=[], broken=[], by_tag=dict(sorted(moved[:MOST_TAGS])))
+    return replace(found, fixed=[], broken=[], by_tag=found.most_moved_tags)

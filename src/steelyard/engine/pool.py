@@ -15,7 +15,7 @@ from msgspec import msgpack
 
 from steelyard.core.errors import InputError, PlatformError
 from steelyard.engine.starting import Process, forked, spawned
-from steelyard.engine.wire import HEADER, Batch, Job, Kind
+from steelyard.engine.wire import HEADER, Batch, Job, Kind, frame
 from steelyard.process.machine import usable_cores
 
 MAX_WORKERS = 1024
@@ -52,18 +52,18 @@ class Worker:
     def send(self, job: Job, units: list[bytes]) -> None:
         batch = msgpack.encode(Batch(None if job == self.job else job, units))
         self.job = job
-        with suppress(ConnectionError):  # the next read finds it dead
-            self.socket.sendall(HEADER.pack(Kind.BATCH, len(batch)) + batch)
+        self._write(Kind.BATCH, batch)
 
     def preload(self, modules: Sequence[str]) -> None:
         """While it has nothing else to do."""
-        batch = msgpack.encode(Batch(None, [], modules))
-        with suppress(ConnectionError):
-            self.socket.sendall(HEADER.pack(Kind.BATCH, len(batch)) + batch)
+        self._write(Kind.BATCH, msgpack.encode(Batch(None, [], modules)))
 
     def go_on(self) -> None:
-        with suppress(ConnectionError):
-            self.socket.sendall(HEADER.pack(Kind.READY, 0))
+        self._write(Kind.READY, b"")
+
+    def _write(self, kind: Kind, content: bytes) -> None:
+        with suppress(ConnectionError):  # the next read finds it dead
+            self.socket.sendall(frame(kind, content))
 
     def receive(self) -> list[tuple[int, bytes]] | None:
         """The whole frames that have arrived, or None if the worker has hung up."""

@@ -49,6 +49,10 @@ class Kind(IntEnum):
     """On a cluster: the digest of an output, to be sent back."""
 
 
+def frame(kind: Kind, content: bytes = b"") -> bytes:
+    return HEADER.pack(kind, len(content)) + content
+
+
 class Parcel(Struct, frozen=True, array_like=True):
     shelf: Shelf
     digests: Sequence[str]

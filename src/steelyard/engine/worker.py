@@ -22,6 +22,7 @@ from steelyard.engine.wire import (
     Fault,
     Kind,
     Parcel,
+    frame,
 )
 from steelyard.process import lifeline
 from steelyard.process.memory import be_killed_first
@@ -45,10 +46,6 @@ def serve(connection: int, lifeline_end: int) -> None:
     except Exception as error:
         pool.sendall(frame(Kind.FAULT, msgpack.encode(fault_of(error))))
     gc.freeze()  # the pool is waiting for us to end
-
-
-def frame(kind: Kind, content: bytes = b"") -> bytes:
-    return HEADER.pack(kind, len(content)) + content
 
 
 class _Courier(Origin):

@@ -11,10 +11,9 @@ from steelyard.core.wording import counted, listed
 from steelyard.report.blocks import Table
 from steelyard.report.evaluations import runtime_line
 from steelyard.report.model import Report
-from steelyard.report.text import number
+from steelyard.report.text import interval_text, number
 
 _MAIN_FIELDS = ("baseline", "candidate", "difference", "interval", "p", "verdict")
-_MOST_TAGS = 30
 
 
 def comparison_report(comparison: results.Comparison) -> Report:
@@ -44,7 +43,6 @@ def comparison_report(comparison: results.Comparison) -> Report:
 
 
 def _cells(each: MetricComparison) -> list[Any]:
-    interval = " to ".join(number(edge, "+") for edge in each.interval or ()) or "not defined"
     effect = " ".join(
         filter(None, ("" if each.cohens_d is None else f"{each.cohens_d:+.2f}", each.effect))
     )
@@ -54,7 +52,7 @@ def _cells(each: MetricComparison) -> list[Any]:
         each.baseline,
         each.candidate,
         number(each.difference, "+"),
-        interval,
+        interval_text(each.interval, "+"),
         p,
         effect or None,
         verdict,
@@ -62,13 +60,11 @@ def _cells(each: MetricComparison) -> list[Any]:
 
 
 def _tag_table(each: MetricComparison) -> Table:
-    """The tags that moved the most."""
-    moved = sorted(each.by_tag.items(), key=lambda pair: -abs(pair[1].candidate - pair[1].baseline))
     return Table(
         ["tag", "items", f"old {each.measured_in}", "new", "difference"],
         [
             [tag, t.items, t.baseline, t.candidate, number(t.candidate - t.baseline, "+")]
-            for tag, t in sorted(moved[:_MOST_TAGS])
+            for tag, t in each.most_moved_tags.items()
         ],
     )
 

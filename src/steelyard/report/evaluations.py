@@ -8,15 +8,15 @@ from msgspec.structs import replace
 
 from steelyard.core.dataset import Item
 from steelyard.core.evaluation import Evaluation, Runtime
+from steelyard.core.results import MOST_TAGS
 from steelyard.core.wording import counted, listed, shortened
 from steelyard.engine.inspecting import Status
 from steelyard.engine.listing import BenchmarkEntry, DatasetEntry
 from steelyard.report.blocks import Table
 from steelyard.report.generation import usage_text
 from steelyard.report.model import Report, evaluation_document
-from steelyard.report.text import duration, number
+from steelyard.report.text import duration, number, when
 
-_MOST_TAGS = 30
 _MOST_TRIALS_IN_FULL = 5
 _CELL_CHARACTERS = 40
 
@@ -51,7 +51,7 @@ def status_report(status: Status) -> Report:
 
 
 def _tag_table(status: Status) -> Table:
-    shown = list(status.by_tag.items())[:_MOST_TAGS]
+    shown = list(status.by_tag.items())[:MOST_TAGS]
     return Table(
         ["tag", *(shown[0][1] if shown else ())], [[tag, *row.values()] for tag, row in shown]
     )
@@ -69,7 +69,7 @@ def _warnings(status: Status) -> Iterator[str]:
 
 def _notes(status: Status) -> Iterator[str]:
     evaluation = status.evaluation
-    if len(status.by_tag) > _MOST_TAGS:
+    if len(status.by_tag) > MOST_TAGS:
         yield f"Of {len(status.by_tag):,} tags, `benchmark status --json` has the rest."
     outcomes = ", ".join(f"{count:,} {name}" for name, count in list(status.outcomes.items())[:10])
     finished = (
@@ -162,8 +162,13 @@ def benchmarks_report(entries: Sequence[BenchmarkEntry]) -> Report:
     def row(evaluation: Evaluation) -> list[str]:
         metrics = list((evaluation.summary.metrics if evaluation.summary else {}).items())[:3]
         result = ", ".join(f"{name} {number(value)}" for name, value in metrics)
-        when = evaluation.created[:16].replace("T", " ")
-        return [evaluation.id[:8], str(evaluation.candidate), evaluation.state, when, result]
+        return [
+            evaluation.id[:8],
+            str(evaluation.candidate),
+            evaluation.state,
+            when(evaluation.created),
+            result,
+        ]
 
     rows = [
         [str(entry.version), f"{entry.dataset} ({entry.items:,})", *cells]

@@ -12,11 +12,11 @@ from steelyard.report.comparisons import comparison_report
 from steelyard.report.findings import FileSite, Findings, Group
 from steelyard.report.model import Report, evaluation_document
 from steelyard.report.pages.account import gaps_in_short, provenance_of, what_did_not, what_ran
-from steelyard.report.pages.cells import interval_text, marked
+from steelyard.report.pages.cells import marked
 from steelyard.report.pages.comparison import Contrast, changed_table, metric_blocks, moved
 from steelyard.report.pages.evaluation import MOST_TILES, metric_tiles
 from steelyard.report.pages.leaderboard import ranking_of
-from steelyard.report.text import number
+from steelyard.report.text import interval_text, number
 
 _MOST_BROKEN_ITEMS = 10
 

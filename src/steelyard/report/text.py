@@ -1,6 +1,6 @@
 """A report as plain text, or in colour for a terminal."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from steelyard.core.wording import printable
 from steelyard.report.blocks import SIGNS, Bar, Cell, Link, Mark, Table
@@ -48,6 +48,14 @@ def number(value: float | None, sign: str = "") -> str:
 def duration(seconds: float) -> str:
     unit, scale = ("s", 1) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("µs", 1e6)
     return f"{number(float(f'{seconds * scale:.3g}'))} {unit}"
+
+
+def interval_text(interval: Sequence[float] | None, sign: str = "") -> str:
+    return " to ".join(number(edge, sign) for edge in interval or ()) or "not defined"
+
+
+def when(created: str) -> str:
+    return created[:16].replace("T", " ")
 
 
 def cell_text(cell: Cell) -> str:

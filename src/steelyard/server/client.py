@@ -4,6 +4,7 @@ import ssl
 import sys
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Protocol, TypeVar
 from urllib.parse import urlsplit
 
@@ -80,11 +81,11 @@ class Client(Origin):
             some = list(digests[start : start + _DIGESTS_AT_ONCE])
             # Only those that were offered: the answer must not choose what leaves this machine.
             for digest in set(some).intersection(self.ask(FindMissing(some))):
-                self._retried(lambda digest=digest: self._put(artifacts, digest))  # type: ignore[misc]
+                self._retried(partial(self._put, artifacts, digest))
 
     def fetch(self, artifacts: Artifacts, digests: Sequence[str]) -> None:
         for digest in digests:
-            self._retried(lambda digest=digest: self._get(artifacts, digest))  # type: ignore[misc]
+            self._retried(partial(self._get, artifacts, digest))
 
     def _put(self, artifacts: Artifacts, digest: str) -> None:
         with artifacts.open(digest) as file:

@@ -9,7 +9,6 @@ from steelyard.core.jsonvalues import from_json
 from steelyard.core.results import MetricComparison
 from steelyard.core.wording import shortened
 from steelyard.report.blocks import Bar, Mark, Tone
-from steelyard.report.text import number
 
 _ESCAPES = re.compile(r"\\\\|((?:\\u[0-9a-f]{4})+)")
 _TONES: dict[str, Tone] = {
@@ -29,10 +28,6 @@ def verdict_of(found: MetricComparison) -> Mark:
     return marked("missing" if found.missing else found.verdict)
 
 
-def interval_text(interval: Sequence[float] | None, sign: str = "") -> str:
-    return " to ".join(number(edge, sign) for edge in interval or ()) or "not defined"
-
-
 def worst_first(metric: Metric) -> str:
     """The order of items, as a `Selection` takes it."""
     return f"{'-' * (metric.better == 'lower')}{metric.item_metric}" if metric.item_metric else ""
@@ -44,10 +39,6 @@ def preview(start_of_json: str, most: int) -> str:
     return shortened(
         _ESCAPES.sub(lambda it: from_json(f'"{it[1]}"') if it[1] else it[0], start), most
     )
-
-
-def when(created: str) -> str:
-    return created[:16].replace("T", " ")
 
 
 class Ruler:

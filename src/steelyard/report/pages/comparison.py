@@ -19,10 +19,10 @@ from steelyard.report.comparisons import comparison_report
 from steelyard.report.model import Report
 from steelyard.report.pages.account import gaps_in_short, provenance_of, what_ran
 from steelyard.report.pages.addresses import ComparisonAt, ItemPairAt
-from steelyard.report.pages.cells import Ruler, interval_text, verdict_of
+from steelyard.report.pages.cells import Ruler, verdict_of
 from steelyard.report.pages.site import WORKING, Site, metric_links
 from steelyard.report.pages.suite_view import Changes
-from steelyard.report.text import number
+from steelyard.report.text import interval_text, number
 
 _NO_METRIC = (
     "The benchmark declares no metric that the old evaluation has. "

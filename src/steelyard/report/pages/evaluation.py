@@ -8,8 +8,9 @@ from math import isnan
 from msgspec.structs import replace
 
 from steelyard.core.jsonvalues import to_json
+from steelyard.core.results import MOST_TAGS
 from steelyard.core.wording import counted
-from steelyard.engine.browsing import MOST_TAGS, Intervals
+from steelyard.engine.browsing import Intervals
 from steelyard.engine.opened import Opened, Selection
 from steelyard.report.blocks import (
     Bar,
@@ -30,10 +31,10 @@ from steelyard.report.evaluations import runtime_line
 from steelyard.report.model import Report
 from steelyard.report.pages.account import provenance_of, what_did_not, what_ran
 from steelyard.report.pages.addresses import EvaluationAt, HistoryAt, ItemAt
-from steelyard.report.pages.cells import interval_text, preview, when, worst_first
+from steelyard.report.pages.cells import preview, worst_first
 from steelyard.report.pages.site import WORKING, Site
 from steelyard.report.pages.suite_view import as_code
-from steelyard.report.text import number
+from steelyard.report.text import interval_text, number, when
 
 MOST_TILES = 24
 

@@ -31,10 +31,10 @@ from steelyard.report.blocks import (
 from steelyard.report.model import Report
 from steelyard.report.pages.account import commit_of
 from steelyard.report.pages.addresses import ComparisonAt, HistoryAt
-from steelyard.report.pages.cells import interval_text, marked, verdict_of, when
+from steelyard.report.pages.cells import marked, verdict_of
 from steelyard.report.pages.leaderboard import benchmark_tabs, find_benchmark
 from steelyard.report.pages.site import WORKING, Site, chosen_metric, metric_links
-from steelyard.report.text import number
+from steelyard.report.text import interval_text, number, when
 
 _ROWS = 20
 _EVERY_CANDIDATE = "@"  # which no name holds

@@ -32,9 +32,9 @@ from steelyard.report.pages.addresses import (
     HistoryAt,
     LeaderboardAt,
 )
-from steelyard.report.pages.cells import Ruler, interval_text, worst_first
+from steelyard.report.pages.cells import Ruler, worst_first
 from steelyard.report.pages.site import WORKING, Site, chosen_metric, metric_links
-from steelyard.report.text import duration, number
+from steelyard.report.text import duration, interval_text, number
 from steelyard.store import versions
 
 _ROWS = 20

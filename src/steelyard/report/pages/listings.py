@@ -13,9 +13,9 @@ from steelyard.report.pages.addresses import (
     HistoryAt,
     LeaderboardAt,
 )
-from steelyard.report.pages.cells import marked, when
+from steelyard.report.pages.cells import marked
 from steelyard.report.pages.site import Site
-from steelyard.report.text import number
+from steelyard.report.text import number, when
 from steelyard.store import catalogue
 from steelyard.store.catalogue import Brief
 

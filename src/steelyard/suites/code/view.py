@@ -19,9 +19,8 @@ from steelyard.report.blocks import (
     Series,
     Table,
 )
-from steelyard.report.pages.cells import interval_text
 from steelyard.report.pages.suite_view import SuiteView
-from steelyard.report.text import number
+from steelyard.report.text import interval_text, number
 from steelyard.stats.intervals import share_interval
 from steelyard.stats.pass_at_k import pass_at_k
 from steelyard.suites.code.benchmark import tests_in, verdict_in

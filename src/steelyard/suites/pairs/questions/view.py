@@ -5,9 +5,9 @@ import msgspec
 from steelyard.core.dataset import Item
 from steelyard.engine.opened import Opened, Trial
 from steelyard.report.blocks import Beside, Block, Cell, Code, Mark, Part, Table
-from steelyard.report.pages.cells import Ruler, interval_text
+from steelyard.report.pages.cells import Ruler
 from steelyard.report.pages.suite_view import SuiteView
-from steelyard.report.text import number
+from steelyard.report.text import interval_text, number
 from steelyard.suites.pairs.questions.benchmark import Findings, Marked
 
 

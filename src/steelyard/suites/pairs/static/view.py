@@ -6,11 +6,12 @@ from math import exp
 import msgspec
 
 from steelyard.core.dataset import Item
-from steelyard.engine.browsing import MOST_TAGS
+from steelyard.core.results import MOST_TAGS
 from steelyard.engine.opened import Opened, Trial
 from steelyard.report.blocks import Block, Cell, Code, Mark, Part, Table
-from steelyard.report.pages.cells import Ruler, interval_text
+from steelyard.report.pages.cells import Ruler
 from steelyard.report.pages.suite_view import SuiteView
+from steelyard.report.text import interval_text
 from steelyard.suites.pairs.sides_view import sides_as_code
 from steelyard.suites.pairs.static.benchmark import Measured, Rule
 from steelyard.suites.pairs.static.results import Analysis, Claim, Estimate, has_ratio, ratio_of

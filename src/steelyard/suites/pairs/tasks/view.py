@@ -5,8 +5,9 @@ import msgspec
 from steelyard.core.dataset import Item
 from steelyard.engine.opened import Opened, Trial
 from steelyard.report.blocks import Block, Cell, Code, Part, Table
-from steelyard.report.pages.cells import Ruler, interval_text, marked
+from steelyard.report.pages.cells import Ruler, marked
 from steelyard.report.pages.suite_view import SuiteView, as_code
+from steelyard.report.text import interval_text
 from steelyard.suites.pairs.tasks.benchmark import Contrast
 from steelyard.suites.pairs.tasks.rules import Graded
 
