@@ -4,17 +4,18 @@ import subprocess
 import sys
 import tempfile
 import tracemalloc
+from contextlib import closing
 
 import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.commands import still_running, wait_until
+from support.commands import descendants, still_running, wait_until
 from support.programs import needs
 from support.tasks import needs_linux
 
 from steelyard.process import counters, outputs
-from steelyard.process.launch import Command, measure
+from steelyard.process.launch import Command, Launcher, measure
 from steelyard.process.meter import Meter, find_meter
 from steelyard.process.outputs import first_difference
 from steelyard.process.rounds import Agreement, Runner, Schedule, in_rounds
@@ -45,20 +46,37 @@ def test_a_timeout_ends_the_whole_tree_and_counts_its_orphans(tmp_path):
     assert measure(shell("sleep 99 & sleep 99"), 0.1).failure == "took more than 0.1 s (--timeout)"
 
 
-def test_a_command_dies_with_the_process_that_timed_it():
-    script = "from steelyard.process.launch import *; measure(Command(['sleep', '99']), 99)"
-    with psutil.Popen([sys.executable, "-c", script]) as parent:
-        sleeper = wait_until(lambda: [p for p in parent.children() if p.name() == "sleep"])
-        parent.kill()
-    wait_until(lambda: not still_running(sleeper), timeout_s=5)
+@pytest.mark.parametrize(("then", "timeout_s"), [("true", 30), ("exec setsid sleep 99", 0.5)])
+def test_what_leaves_the_session_is_ended_too(tmp_path, then, timeout_s):
+    daemon = "setsid env -i sh -c 'setsid sleep 99 & echo $$ $! > pids; wait' 9<&-"
+    script = f"({daemon} &); until [ -s pids ]; do sleep .01; done; {then}"
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, start_new_session=True) as bystander:
+        with closing(Launcher()) as launcher:
+            launcher.measure(Command(["sh", "-c", script], folder=str(tmp_path)), timeout_s)
+            pids = map(int, (tmp_path / "pids").read_text().split())
+            assert list(map(psutil.pid_exists, pids)) == [False, False]
+        assert bystander.poll() is None
+
+
+@pytest.mark.parametrize(
+    ("command", "killed"),
+    [("sleep 99", "parent"), ("setsid sleep 99", "parent"), ("sleep 99", "keeper")],
+)
+def test_a_command_dies_with_the_process_that_timed_it(command, killed):
+    script = f"from steelyard.process.launch import *; measure(Command({command.split()}), 99)"
+    with psutil.Popen([sys.executable, "-c", script], stderr=subprocess.DEVNULL) as parent:
+        wait_until(lambda: [p for p in descendants(parent.pid) if p.name() == "sleep"])
+        everyone = descendants(parent.pid)
+        (parent if killed == "parent" else parent.children()[0]).kill()
+    wait_until(lambda: not still_running(everyone), timeout_s=5)
 
 
 def test_arguments_input_environment_and_cores_arrive_as_given(tmp_path):
     (tmp_path / "in").write_text("text\n")
     script = 'cat; echo "$1|$NAME"; grep Cpus_allowed_list /proc/self/status | cut -f2'
     command = Command(["sh", "-c", script, "sh", "$(x) ;*"], {"NAME": "v"}, stdin=f"{tmp_path}/in")
-    with tempfile.TemporaryFile() as output:
-        measure(command, 10, output, [core := max(os.sched_getaffinity(0))])
+    with tempfile.TemporaryFile() as output, closing(Launcher()) as launcher:
+        launcher.measure(command, 10, output, [core := max(os.sched_getaffinity(0))])
         output.seek(0)
         assert output.read().decode() == f"text\n$(x) ;*|v\n{core}\n"
 
@@ -72,7 +90,8 @@ def test_rounds_come_in_varying_order_and_a_wrong_output_drops_out(tmp_path):
     log = tmp_path / "log"
     commands = {name: shell(f"echo {name} >> {log}") for name in "ab"}
     commands["c"] = shell(f"[ $(wc -l < {log}) -lt 8 ] || echo late")
-    timings = in_rounds(Runner(Schedule(rounds=30, warm_up=1), Agreement()), commands)
+    with closing(Runner(Schedule(rounds=30, warm_up=1), Agreement())) as runner:
+        timings = in_rounds(runner, commands)
     order = log.read_text().split()
     assert {*zip(order[::2], order[1::2], strict=True)} == {("a", "b"), ("b", "a")}
     assert {name: len(runs) for name, runs in timings.runs.items()} == {"a": 30, "b": 30}
@@ -89,10 +108,9 @@ def test_a_commands_children_are_counted(name, monkeypatch):
         meter = Meter("hardware", name) if name == "task clock" else find_meter(name)
     except Exception as error:
         pytest.skip(f"{'no hardware counters: ' if name != 'cachegrind' else ''}{error}")
-    runner = Runner(Schedule(), Agreement())
-    light, heavy = (
-        count_command(runner, "c", shell(f"seq {n} > /dev/null; true"), meter) for n in (1, 10**7)
-    )
+    scripts = (shell(f"seq {n} > /dev/null; true") for n in (1, 10**7))
+    with closing(Runner(Schedule(), Agreement())) as runner:
+        light, heavy = (count_command(runner, "c", script, meter) for script in scripts)
     assert heavy.instructions > 5 * light.instructions > 0
 
 

@@ -12,10 +12,10 @@ from typing import NamedTuple, Protocol
 from steelyard.core.errors import PlatformError
 from steelyard.process import sandbox as caps
 from steelyard.process.scratch import Scratch
+from steelyard.process.signals import SENT_BY_OTHERS
 from steelyard.process.zygote import REPLY
 
 _CHUNK_BYTES = 1 << 16
-_SENT_BY_OTHERS = (-signal.SIGKILL, -signal.SIGTERM, -signal.SIGHUP, -signal.SIGINT)
 
 
 class Reply(NamedTuple):
@@ -77,7 +77,7 @@ class Child:
         for descriptor, _ in self._poller.poll(timeout_s * 1000):
             if descriptor == self._control.fileno():
                 self._await_end()
-                self.killed_by_another = self.exit_code in _SENT_BY_OTHERS
+                self.killed_by_another = self.exit_code in SENT_BY_OTHERS
                 continue
             data = os.read(descriptor, _CHUNK_BYTES)
             if not data:  # it has shut its socket down

@@ -1,5 +1,6 @@
 """Runs any command in the sandbox: a compiler, or a program in any language."""
 
+import fcntl
 import marshal
 import os
 import resource
@@ -17,9 +18,9 @@ from steelyard.core.errors import PlatformError
 from steelyard.process import confined_start, lifeline
 from steelyard.process import sandbox as caps
 from steelyard.process.group import Group
-from steelyard.process.launch import adopt_orphans, end_group, move_up
-from steelyard.process.memory_file import memory_file
+from steelyard.process.memory_file import holding
 from steelyard.process.scratch import Scratch
+from steelyard.process.signals import SENT_BY_OTHERS
 from steelyard.process.watch import Allowance, Budget, Overrun, Watch
 
 if TYPE_CHECKING:
@@ -32,7 +33,6 @@ TOO_MUCH_OUTPUT = "printed or returned too much"
 _KEPT_ERROR_BYTES = 1 << 16
 _MAX_OPEN_FILES = 1024
 _INTERVAL_S = 0.02
-_SENT_BY_OTHERS = (-signal.SIGKILL, -signal.SIGTERM, -signal.SIGHUP, -signal.SIGINT)
 _ENVIRONMENT = {"LC_ALL": "C.UTF-8", "TZ": "UTC"}
 
 
@@ -134,14 +134,14 @@ class Confined:
         if word != "ended":
             raise PlatformError(f"A command could not run in the sandbox: {rest or 'it was lost'}.")
         self.exit_code = int(rest)
-        if self.exit_code in _SENT_BY_OTHERS and not self._observer.has_signalled:
+        if self.exit_code in SENT_BY_OTHERS and not self._observer.has_signalled:
             raise PlatformError("A program was killed from outside, perhaps for lack of memory.")
 
     def _spawn(self, command: Invocation, rules: Confinement, scratch: Scratch) -> int:
         """Returns the leader of its process group."""
         from steelyard.process import landlock
 
-        adopt_orphans()
+        confined_start.adopt_orphans()
         self._control, control = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         self._stack.enter_context(self._control)
         (requests, self._requests), (tied, held) = os.pipe(), os.pipe()
@@ -151,10 +151,10 @@ class Confined:
             self._stack.callback(os.close, ours)
             os.set_blocking(ours, False)
         with ExitStack() as passed:
-            moved_up = partial(move_up, passed)
+            moved_up = partial(_moved_up, passed)
             settings = marshal.dumps(_settings(command, rules, scratch))
-            streams = (_holding(command.stdin), printed[1], errors[1], requests, replies[1])
-            theirs = list(map(moved_up, (*streams, control.detach(), tied, _holding(settings))))
+            streams = (holding(command.stdin), printed[1], errors[1], requests, replies[1])
+            theirs = list(map(moved_up, (*streams, control.detach(), tied, holding(settings))))
             if rules.sandbox.mode == "on":
                 files = landlock.command_ruleset(scratch.path, rules.reads, rules.sandbox.hidden)
                 theirs.append(moved_up(os.dup(passed.enter_context(files).fileno())))
@@ -168,7 +168,7 @@ class Confined:
                 setsid=True,
                 setsigmask=(),
             )
-            self._stack.callback(end_group, leader)
+            self._stack.callback(_end_group, leader)
             lifeline.tie(theirs[confined_start.LIFELINE], leader)
         return leader
 
@@ -219,8 +219,18 @@ def _library_path() -> dict[str, str]:
     return {name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ}
 
 
-def _holding(data: bytes) -> int:
-    with open(descriptor := memory_file(), "wb", closefd=False) as file:
-        file.write(data)
-        file.seek(0)
-    return descriptor
+def _moved_up(stack: ExitStack, descriptor: int) -> int:
+    """Out of the way of those that a child is to get. The stack closes it."""
+    high = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, confined_start.RULESET + 1)
+    os.close(descriptor)
+    stack.callback(os.close, high)
+    return high
+
+
+def _end_group(group: int) -> None:
+    """A confined command cannot leave its group, so this ends all of it."""
+    with suppress(ChildProcessError):
+        os.waitid(os.P_PGID, group, os.WEXITED | os.WNOWAIT | os.WNOHANG)  # else its id is free
+        os.killpg(group, signal.SIGKILL)
+        while True:
+            os.waitpid(-group, 0)

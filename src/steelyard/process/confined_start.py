@@ -29,7 +29,7 @@ def main() -> None:
         settings = marshal.load(file)
     os.closerange(RULESET + 1, 2**31 - 1)
     control = _socket.socket(fileno=CONTROL)
-    _libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    adopt_orphans()
     if not (command := os.fork()):
         try:
             _become(settings, control)
@@ -42,6 +42,10 @@ def main() -> None:
         control.send(b"ended %d" % os.waitstatus_to_exitcode(ended[1]))
     finally:
         os.killpg(0, _signal.SIGKILL)
+
+
+def adopt_orphans() -> None:
+    _libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
 def _become(settings: dict[str, Any], control: _socket.socket) -> None:

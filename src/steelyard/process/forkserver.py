@@ -18,7 +18,7 @@ from steelyard.process import sandbox as caps
 from steelyard.process.child import Child, Tally
 from steelyard.process.forker import Forker
 from steelyard.process.interpreter import import_path, own_path
-from steelyard.process.memory_file import memory_file
+from steelyard.process.memory_file import holding
 from steelyard.process.meter import Meter
 from steelyard.process.sandbox import Sandbox
 from steelyard.process.scratch import Scratch
@@ -160,9 +160,7 @@ class ForkServer(Forker):
         if self._log:
             simulator = cachegrind.confined_command(settings["log"], settings["ruleset"])
             environment["GLIBC_TUNABLES"] += f":{cachegrind.TUNABLES}"
-        with open(memory_file(), "w+b", buffering=0) as file, _fixed_addresses():
-            file.write(marshal.dumps(settings))
-            file.seek(0)
+        with open(holding(marshal.dumps(settings)), "rb") as file, _fixed_addresses():
             descriptors = (
                 file.fileno(),
                 *(settings[name] for name in ("control", "ruleset", "log")),

@@ -1,31 +1,23 @@
-"""Runs one command, and takes its wall time, its CPU time and its true peak memory."""
+"""Runs a command, and takes its wall time, its CPU time and its true peak memory."""
 
-import ctypes
-import fcntl
+import marshal
 import os
-import resource
 import signal
+import socket
+import struct
 import sys
 import tempfile
-import threading
-import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, suppress
-from functools import cache, partial
-from typing import IO
+from contextlib import ExitStack, closing, suppress
+from typing import IO, Any
 
 from msgspec import Struct
 
 from steelyard.core.errors import PlatformError, UnsupportedError
 from steelyard.core.wording import printable
-from steelyard.process import lifeline
+from steelyard.process import keeper, lifeline
+from steelyard.process.memory_file import holding
 
-# A child starts with its parent's peak memory as its own. So a small shell forks it and leaves, and
-# we adopt it as it waits. A shell reaches only descriptors 0 to 9, so `_paused` puts ours there.
-_PAUSED = """cd "$1" && shift || exit
-(read -r _ <&3 || exit; exec "$@" <&5 3<&- 4>&- 5<&-) & echo $! >&4"""
-_FIRST_FREE_DESCRIPTOR = 10
-_PR_SET_CHILD_SUBREAPER = 36
 _KEPT_ERROR_BYTES = 2000
 
 
@@ -54,115 +46,121 @@ def require_launcher() -> None:
         raise UnsupportedError("Timing programs needs Linux. Use a Linux machine or container.")
 
 
-def measure(
-    command: Command,
-    timeout_s: float,
-    stdout: IO[bytes] | None = None,
-    cores: Sequence[int] = (),
-    before: Callable[[int], None] = lambda pid: None,
-) -> Measured:
-    """`stdout` is emptied first. `before` gets the process's id just ahead of its start.
+class Launcher:
+    """Threads may share one. It saves each command after the first the start of a `keeper`."""
 
-    Whatever the command leaves running is killed, and its CPU time is counted.
-    """
-    adopt_orphans()
-    with ExitStack() as stack:
-        errors = stack.enter_context(tempfile.TemporaryFile())
-        pid, group, release = _paused(command, stdout, errors, stack)
-        if cores:
-            os.sched_setaffinity(pid, cores)
-        before(pid)
-        timer = threading.Timer(timeout_s, os.kill, [pid, signal.SIGKILL])
-        armed_s = time.perf_counter()
-        timer.start()
-        stack.callback(timer.cancel)
-        start_s = time.perf_counter()
-        os.write(release, b"\n")
-        os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
-        wall_s = time.perf_counter() - start_s
-        timed_out = time.perf_counter() - armed_s >= timeout_s
-        timer.cancel()
-        timer.join()
-        ends = end_group(group, pid)
-        code = os.waitstatus_to_exitcode(ends[pid][0])
-        usages = [usage for _, usage in ends.values()]
-        failure = _failure(code, errors, timeout_s if timed_out and code < 0 else None)
-    return Measured(
-        wall_s=wall_s,
-        user_s=sum(usage.ru_utime for usage in usages),
-        system_s=sum(usage.ru_stime for usage in usages),
-        peak_memory_bytes=max(usage.ru_maxrss for usage in usages) << 10,
-        failure=failure,
-        status=code if code >= 0 else None,
-    )
+    def __init__(self) -> None:
+        require_launcher()
+        self._idle: list[_Keeper] = []
 
+    def measure(
+        self,
+        command: Command,
+        timeout_s: float,
+        stdout: IO[bytes] | None = None,
+        cores: Sequence[int] = (),
+        before: Callable[[int], None] = lambda pid: None,
+    ) -> Measured:
+        """`stdout` is emptied first. `before` gets the process's id just ahead of its start.
 
-@cache
-def adopt_orphans() -> None:
-    require_launcher()
-    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        Whatever the command leaves running is killed, and its CPU time is counted.
+        """
+        try:
+            own = self._idle.pop()
+        except IndexError:
+            own = _Keeper()
+        with ExitStack() as stack, ExitStack() as on_error:
+            on_error.callback(own.close)
+            errors = stack.enter_context(tempfile.TemporaryFile())
+            pid = own.start(command, timeout_s, stdout, errors, stack)
+            if cores:
+                os.sched_setaffinity(pid, cores)
+            before(pid)
+            code, timed_out, wall_s, user_s, system_s, peak_kb = own.release()
+            failure = _failure(code, errors, timeout_s if timed_out and code < 0 else None)
+            on_error.pop_all()
+        self._idle.append(own)
+        return Measured(
+            wall_s, user_s, system_s, peak_kb << 10, failure, status=code if code >= 0 else None
+        )
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
 
 
-def move_up(stack: ExitStack, descriptor: int) -> int:
-    """Out of the way of those that a child is to get. The stack closes it."""
-    high = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, _FIRST_FREE_DESCRIPTOR)
-    os.close(descriptor)
-    stack.callback(os.close, high)
-    return high
+def measure(command: Command, timeout_s: float, stdout: IO[bytes] | None = None) -> Measured:
+    """One command, with a launcher of its own."""
+    with closing(Launcher()) as launcher:
+        return launcher.measure(command, timeout_s, stdout)
 
 
-def _paused(
-    command: Command, stdout: IO[bytes] | None, errors: IO[bytes], stack: ExitStack
-) -> tuple[int, int, int]:
-    """The waiting process, its group, and the descriptor that releases it."""
-    closed_later = partial(move_up, stack)
-    if stdout:
-        stdout.seek(0)
-        stdout.truncate()
-    (released, release), (told, tell), (tied, _) = (map(closed_later, os.pipe()) for _ in range(3))
-    theirs = {
-        1: closed_later(os.dup(stdout.fileno()) if stdout else os.open(os.devnull, os.O_WRONLY)),
-        2: closed_later(os.dup(errors.fileno())),
-        3: released,
-        4: tell,
-        5: closed_later(os.open(command.stdin, os.O_RDONLY)),
-        9: tied,
-    }
-    group = os.posix_spawn(
-        "/bin/sh",
-        ["sh", "-c", _PAUSED, "sh", os.path.abspath(command.folder or "."), *command.arguments],
-        {**os.environ, **command.environment},
-        file_actions=[(os.POSIX_SPAWN_DUP2, ours, place) for place, ours in theirs.items()],
-        setsid=True,
-        setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),  # which Python ignores
-    )
-    stack.callback(end_group, group)
-    lifeline.tie(tied, group)
-    if os.waitpid(group, 0)[1]:
-        raise PlatformError(f"A process could not be started: {_tail(errors)}")
-    pid = int(os.read(told, 32))
-    while not _is_waiting(pid):
-        os.sched_yield()
-    return pid, group, release
+class _Keeper:
+    def __init__(self) -> None:
+        self._control, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        with theirs:
+            self._pid = os.posix_spawn(
+                sys.executable,
+                [sys.executable, "-I", "-S", keeper.__file__],
+                os.environ,
+                file_actions=[
+                    (os.POSIX_SPAWN_DUP2, theirs.fileno(), 0),
+                    *((os.POSIX_SPAWN_OPEN, n, os.devnull, os.O_WRONLY, 0) for n in (1, 2)),
+                ],
+                setsid=True,  # or what kills our group would kill it too
+                setsigdef=(signal.SIGCHLD,),
+            )
 
+    def start(
+        self,
+        command: Command,
+        timeout_s: float,
+        stdout: IO[bytes] | None,
+        errors: IO[bytes],
+        stack: ExitStack,
+    ) -> int:
+        """The id of the process, which waits for `release`."""
+        if stdout:
+            stdout.seek(0)
+            stdout.truncate()
+        folder, environment = command.folder or ".", {**os.environ, **command.environment}
+        settings = os.path.abspath(folder), list(command.arguments), environment, timeout_s
 
-def _is_waiting(pid: int) -> bool:
-    with open(f"/proc/{pid}/stat", "rb") as status:
-        return status.read().rpartition(b") ")[2][:1] not in b"RD"
+        def closed_later(descriptor: int) -> int:
+            stack.callback(os.close, descriptor)
+            return descriptor
 
+        tied, _ = map(closed_later, os.pipe())
+        passed = [
+            closed_later(os.open(command.stdin, os.O_RDONLY)),
+            stdout.fileno() if stdout else closed_later(os.open(os.devnull, os.O_WRONLY)),
+            errors.fileno(),
+            tied,
+            closed_later(holding(marshal.dumps(settings))),
+        ]
+        with suppress(ConnectionError):  # `_reply` reports a lost keeper
+            socket.send_fds(self._control, [b"."], passed)
+        pid, group = self._reply(keeper.STARTED)
+        if not pid:
+            raise PlatformError(f"A process could not be started: {_tail(errors)}")
+        lifeline.tie(tied, group)  # in case the keeper is killed
+        return int(pid)
 
-def end_group(group: int, first: int = 0) -> dict[int, tuple[int, resource.struct_rusage]]:
-    """Each process's status and use of resources. The `first` may have left the group."""
-    ends = {}
-    with suppress(ChildProcessError):
-        os.waitid(os.P_PGID, group, os.WEXITED | os.WNOWAIT | os.WNOHANG)  # else its id is free
-        os.killpg(group, signal.SIGKILL)
-        while True:
-            pid, status, usage = os.wait4(-group, 0)
-            ends[pid] = status, usage
-    if first and first not in ends:
-        ends[first] = os.wait4(first, 0)[1:]
-    return ends
+    def release(self) -> tuple[Any, ...]:
+        with suppress(ConnectionError):
+            self._control.send(b".")
+        return self._reply(keeper.ENDED)
+
+    def close(self) -> None:
+        """On return, all that it started is gone."""
+        with self._control:
+            self._control.shutdown(socket.SHUT_RDWR)
+        os.waitpid(self._pid, 0)
+
+    def _reply(self, shape: struct.Struct) -> tuple[Any, ...]:
+        with suppress(ConnectionError, struct.error):
+            return shape.unpack(self._control.recv(shape.size))
+        raise PlatformError("The process that launches commands was killed. Run this again.")
 
 
 def _failure(code: int, errors: IO[bytes], passed_limit_s: float | None) -> str | None:

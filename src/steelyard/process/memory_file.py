@@ -13,3 +13,11 @@ def memory_file() -> int:
     if descriptor < 0:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
     return descriptor
+
+
+def holding(data: bytes) -> int:
+    """A new descriptor from which that can be read."""
+    with open(descriptor := memory_file(), "wb", closefd=False) as file:
+        file.write(data)
+        file.seek(0)
+    return descriptor

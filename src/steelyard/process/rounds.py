@@ -4,13 +4,13 @@ import random
 import tempfile
 import time
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from typing import IO, NamedTuple
 
 from msgspec import Struct, field
 
 from steelyard.core.errors import InputError
-from steelyard.process.launch import Command, Measured, measure
+from steelyard.process.launch import Command, Launcher, Measured
 from steelyard.process.machine import physical_cores
 from steelyard.process.outputs import first_difference
 
@@ -64,8 +64,9 @@ class Runner:
         self.schedule, self._agreement, self._any_status = schedule, agreement, any_status
         self.standard: str | None = None
         """The command whose output the others are held to."""
-        self._cores, self._files = schedule.cores, ExitStack()
-        self._expected, self._got = (self._files.enter_context(_output_file()) for _ in range(2))
+        self._cores, self._held = schedule.cores, ExitStack()
+        self._launcher = self._held.enter_context(closing(Launcher()))
+        self._expected, self._got = (self._held.enter_context(_output_file()) for _ in range(2))
 
     def run(
         self,
@@ -77,7 +78,8 @@ class Runner:
         """With what went wrong, if anything did."""
         output: IO[bytes] = self._got if self.standard else self._expected
         timeout_s = slowdown * self.schedule.timeout_s
-        run = measure(command, timeout_s, self._agreement and output, self._cores, before)
+        kept = self._agreement and output
+        run = self._launcher.measure(command, timeout_s, kept, self._cores, before)
         if run.failure and not (self._any_status and run.status is not None):
             return run, run.failure
         if not self._agreement:
@@ -93,7 +95,7 @@ class Runner:
         return run, f"gave an output other than {whose}: {difference}"
 
     def close(self) -> None:
-        self._files.close()
+        self._held.close()
 
 
 def _reopened(file: IO[bytes]) -> IO[bytes]:
