@@ -169,7 +169,9 @@ SCRIPTS = {
         lock = threading.Lock()
         def f(x):
             with lock: return 2 * x
+        assert f(1) == 2 and repr(lock)
         show(f)
+        lock.acquire()
         """,
         RIGHT,
     ),
@@ -182,6 +184,35 @@ SCRIPTS = {
         if __name__ == '__main__': main()
         """,
         RIGHT,
+    ),
+    "a closure that counts, and names that only look global": (
+        """
+        n = error = (each for each in [])
+        for _ in 1, 2: n = error = (each for each in [])
+        def counting(calls):
+            def f(x):
+                nonlocal calls
+                calls += 1
+                try: return sum(x for n in range(2)) * bool(calls)
+                except KeyError as error: return error
+            return f
+        show(counting(0))
+        """,
+        RIGHT,
+    ),
+    "settings of Python and of packages": (
+        """
+        import numpy as np, string, sys
+        from decimal import Decimal, getcontext
+        def prepare(): sys.setrecursionlimit(5000); np.seterr(divide="raise"); string.digits = "2"
+        def down(n): return n and down(n - 1)
+        def f(x):
+            assert down(3000) == 0 and np.geterr()["divide"] == "raise"
+            return x * int(string.digits) * (Decimal(1) / 3 == Decimal("0.333"))
+        prepare()
+        for getcontext().prec in 3, 4: show(f)
+        """,
+        THEN_WRONG,
     ),
     "a variable of an imported module": (
         """
@@ -241,15 +272,19 @@ def test_postponed_annotations(tmp_path, home):
     assert script(tmp_path, body, first="from __future__ import annotations\n") == RIGHT
 
 
-def test_a_secret_from_the_environment_is_not_stored(tmp_path, home):
-    body = """
+@pytest.mark.parametrize("origin", ['os.environ["MY_KEY"]', 'open(__file__ + ".key").read()'])
+def test_a_secret_from_the_environment_or_a_file_is_not_stored(tmp_path, home, origin):
+    (tmp_path / "script.py.key").write_text("sk-123456789")
+    body = f"""
         import os
-        header = "Bearer " + os.environ["API_KEY"]
+        api_key = {origin}
+        header = "Bearer " + api_key
         raw = header.encode()
         def f(x): return 2 * x * (len(header) == len(raw) == 19)
         show(f)
     """
-    assert script(tmp_path, body, API_KEY="sk-123456789") == RIGHT
+    environment = {"MY_KEY": "sk-123456789"} if "environ" in origin else {}
+    assert script(tmp_path, body, **environment) == RIGHT
     assert not any(
         b"sk-123456789" in path.read_bytes() for path in home.rglob("*") if path.is_file()
     )
@@ -258,6 +293,23 @@ def test_a_secret_from_the_environment_is_not_stored(tmp_path, home):
 def test_what_cannot_be_published_is_named(tmp_path, home):
     body = "for _ in 1, 2: stream = (n for n in [2])\ndef f(x): return next(stream) * x\nshow(f)"
     assert "uses `stream`, which is or holds a generator" in script(tmp_path, body, status=1)
+
+
+@pytest.mark.parametrize("change", ["loss = model.fit(2)", "train()", "tune(model)"])
+def test_a_value_that_cannot_be_copied_is_never_run_as_it_first_was(tmp_path, home, change):
+    body = f"""
+        import threading
+        class Model:
+            def __init__(self): self.lock, self.k = threading.Lock(), 0
+            def fit(self, k): self.k = k
+        model = Model()
+        def train(): model.fit(2)
+        def tune(given): given.k = 2
+        def f(x): return model.k * x
+        {change}
+        show(f)
+    """
+    assert "may have changed it since it was made" in script(tmp_path, body, status=1)
 
 
 def test_a_traceback_has_the_scripts_own_lines(tmp_path, home):

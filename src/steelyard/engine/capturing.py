@@ -10,6 +10,7 @@ import builtins
 import copy
 import inspect
 import os
+import re
 import sys
 import typing
 from collections.abc import Iterator
@@ -20,13 +21,23 @@ from typing import Any, NamedTuple
 
 from steelyard.core import rebuilding
 from steelyard.core.errors import InputError
+from steelyard.core.names import names_in
 from steelyard.engine import notebook
 from steelyard.engine.literals import Literals, Unwritable, imported
 from steelyard.engine.notebook import Located
-from steelyard.engine.slicing import SCOPES, bound_names, statements_of, used_names
+from steelyard.engine.slicing import (
+    SCOPES,
+    bound_names,
+    called_names,
+    statements_of,
+    stored_names,
+    used_names,
+)
 
 _GENERATED = "<captured>"
 _GIVEN = ("__file__", "__name__", "__doc__", "__builtins__", "__class__")
+_HARMLESS_CALL = re.compile(r"print|len|type|repr|\w+\.(close|shutdown)")
+_PROMPTS = {"input", "getpass"}
 _ADVICE = "Make it in the function or in a `setup`, or import the function from a module."
 
 
@@ -74,6 +85,9 @@ class _Module:
         self._literals = Literals(self._define)
         self._parts: dict[str, list[_Part]] = {}
         self._names: dict[int, tuple[str, Any]] = {}
+        self._remade: dict[str, str] = {}
+        """Each variable that is made again by its assignment, and why it is not copied."""
+        self._replayed: set[ast.AST] = set()
 
     def name_for(self, value: Any) -> str:
         expression = self._literals.expression(value)
@@ -90,12 +104,13 @@ class _Module:
                 self._parts[target] = [
                     _Part(f"{target} = {self._value(target, vars(owner)[attribute])}\n")
                 ]
+        self._check_remade()
         trees = {
             name: ast.parse("".join(p.text for p in parts)) for name, parts in self._parts.items()
         }
         order = TopologicalSorter(
             {
-                name: set(_needed_at_once(tree)) & (trees.keys() - {name})
+                name: names_in([tree]).reads_on_load & (trees.keys() - {name})
                 for name, tree in trees.items()
             }
         )
@@ -149,11 +164,24 @@ class _Module:
             return self._replay(name, only)
         try:
             self._parts[name].append(_Part(f"{name} = {self._literals.expression(value)}\n"))
-        except (Unwritable, RecursionError):
-            if only is None:
+        except (Unwritable, RecursionError) as error:
+            if only is None or _PROMPTS & {n.rpartition(".")[2] for n in called_names(only.node)}:
                 self._value(name, value)
                 raise
+            if not isinstance(value, str | bytes):
+                self._remade[name] = str(error) if isinstance(error, Unwritable) else "too deep"
             self._replay(name, only)
+
+    def _check_remade(self) -> None:
+        """An assignment makes a value as it first was, not as `model.fit(data)` has left it."""
+        for node in notebook.code_run(self._globals) if self._remade else ():
+            if node in self._replayed:
+                continue
+            for name in sorted(self._remade.keys() & set(_handled(node)) & used_names(node)):
+                raise InputError(
+                    f"A program uses `{name}`, which is {self._remade[name]}. Line {node.lineno} "
+                    f"may have changed it since it was made. {_ADVICE}"
+                )
 
     def _value(self, name: str, value: Any) -> str:
         try:
@@ -182,10 +210,11 @@ class _Module:
             e.node for e in self._history if not isinstance(e.node, ast.Import | ast.ImportFrom)
         )
         copyable = isinstance(value, FunctionType)
-        return None if copyable and any(names & _stored(node) for node in bound_here) else found
+        return None if copyable and any(names & _bound_by(node) for node in bound_here) else found
 
     def _replay(self, name: str, located: Located) -> None:
         self._parts.setdefault(name, []).append(_verbatim(located))
+        self._replayed.add(located.node)
         for used in sorted(used_names(located.node)):
             self._bind(used)
 
@@ -230,7 +259,9 @@ class _Module:
             made = f"{imported(rebuilding.__name__, 'with_attributes')}({made}, {attributes})"
         # A class's body runs at once, so the globals that it uses must be there.
         needs = "".join(
-            f"{n}, " for n in sorted(_needed_at_once(node)) if n in self._parts and n not in passed
+            f"{n}, "
+            for n in sorted(names_in([node]).reads_on_load)
+            if n in self._parts and n not in passed
         )
         self._parts[name] = [_Part(f"({needs})\n{name} = {made}\n")]
 
@@ -287,20 +318,21 @@ def _locals_around(kind: type) -> dict[str, Any]:
     return found
 
 
-def _needed_at_once(node: ast.AST) -> Iterator[str]:
-    """The names that are read when it runs, not later when a function in it is called."""
+def _handled(node: ast.AST) -> Iterator[str]:
+    """The names that it reads, but for those that it only prints or closes."""
+    if isinstance(node, ast.Call) and _HARMLESS_CALL.fullmatch(ast.unparse(node.func)):
+        return
     if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
         yield node.id
-    later = isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda)
-    for field, value in ast.iter_fields(node):
-        for child in value if isinstance(value, list) else [value]:
-            if isinstance(child, ast.AST) and not (later and field == "body"):
-                yield from _needed_at_once(child)
+    for child in ast.iter_child_nodes(node):
+        if not isinstance(child, SCOPES):
+            yield from _handled(child)
 
 
-def _stored(node: ast.stmt) -> set[str]:
-    loop_variables = ast.walk(node.target) if isinstance(node, ast.For | ast.AugAssign) else ()
-    return bound_names(node) | {each.id for each in loop_variables if isinstance(each, ast.Name)}
+def _bound_by(node: ast.stmt) -> set[str]:
+    """Leaving out the statements inside it."""
+    own = stored_names(node.target) if isinstance(node, ast.For | ast.AugAssign) else set()
+    return bound_names(node) | own
 
 
 def _still_imported(statement: Any, name: str, value: Any) -> bool:

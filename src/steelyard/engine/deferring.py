@@ -8,7 +8,14 @@ import ast
 import builtins
 from collections.abc import Iterator
 
-from steelyard.engine.slicing import SCOPES, called_names, statements_of, used_names
+from steelyard.engine.slicing import (
+    SCOPES,
+    called_names,
+    declared_global,
+    statements_of,
+    stored_names,
+    used_names,
+)
 
 _BUILDERS = frozenset(
     {"Item", "Dataset", "Benchmark", "load_dataset", "evaluate", "compare", "rank", "rescore"}
@@ -30,7 +37,7 @@ def deferrable(module: ast.Module) -> list[ast.stmt]:
     definitions: dict[str, ast.stmt] = {
         each.name: each for each in module.body if isinstance(each, SCOPES)
     }
-    variables = {name for each in plain for name in _stored(each)}
+    variables = {name for each in plain for name in stored_names(each)}
     while (
         more := {name for name, each in definitions.items() if called_names(each) & builders}
         - builders
@@ -52,7 +59,7 @@ def deferrable(module: ast.Module) -> list[ast.stmt]:
             or (harmless and (builds or used_names(statement) & built))
         ):
             chosen.append(statement)
-            built |= _stored(statement)
+            built |= stored_names(statement)
 
     while True:
         used = _used(module, chosen, running)
@@ -78,13 +85,6 @@ def _imports(statement: ast.stmt) -> bool:
     return any(isinstance(each, inside) for each in ast.walk(statement))
 
 
-def _stored(node: ast.AST) -> set[str]:
-    if isinstance(node, ast.Name):
-        return {node.id} if isinstance(node.ctx, ast.Store) else set()
-    children = () if isinstance(node, ast.comprehension) else ast.iter_child_nodes(node)
-    return {name for child in children for name in _stored(child)}
-
-
 def _helpers(statement: ast.stmt, definitions: dict[str, ast.stmt]) -> list[ast.stmt]:
     """The module's own functions that run when the statement does."""
     names = called_names(statement) & definitions.keys()
@@ -98,13 +98,10 @@ def _helpers(statement: ast.stmt, definitions: dict[str, ast.stmt]) -> list[ast.
 
 def _touched(statement: ast.stmt, helpers: list[ast.stmt], variables: set[str]) -> set[str]:
     """The names that it may bind or change."""
-    names = _stored(statement)
+    names = stored_names(statement)
     for helper in helpers:
-        declared = (
-            n for each in ast.walk(helper) if isinstance(each, ast.Global) for n in each.names
-        )
-        names |= used_names(helper) & variables | set(declared)
-    is_binding = isinstance(statement, ast.Assign | ast.AnnAssign) and _stored(statement)
+        names |= used_names(helper) & variables | declared_global(helper)
+    is_binding = isinstance(statement, ast.Assign | ast.AnnAssign) and stored_names(statement)
     receivers = {name.partition(".")[0] for name in called_names(statement)}
     return names | (receivers if is_binding else used_names(statement)) & variables
 
@@ -112,11 +109,4 @@ def _touched(statement: ast.stmt, helpers: list[ast.stmt], variables: set[str]) 
 def _used(module: ast.Module, apart_from: list[ast.stmt], running: set[ast.stmt]) -> set[str]:
     """The names that the rest of the module reads."""
     others = (each for each in module.body if each in running and each not in apart_from)
-    return {name for each in others for name in used_names(each) - _only_bound(each)}
-
-
-def _only_bound(statement: ast.stmt) -> set[str]:
-    """As `items` is in `items = []`."""
-    if not isinstance(statement, ast.Assign | ast.AnnAssign) or statement.value is None:
-        return set()
-    return _stored(statement) - used_names(statement.value)
+    return {name for each in others for name in used_names(each)}

@@ -15,11 +15,21 @@ from steelyard.core import rebuilding
 MAX_CHARACTERS = 32_000_000
 
 _SECRET_NAME = re.compile("(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)(_|$)", re.IGNORECASE)
+# Narrower, as a program's own SORT_KEY and STOP_TOKEN are part of what it does.
+_SECRET_VARIABLE = re.compile(
+    "((API|ACCESS|PRIVATE|OPENAI|ANTHROPIC)_?KEY|(ACCESS|API|AUTH|BEARER|GITHUB|HF)_?TOKEN"
+    "|SECRET(_?KEY)?|PASSWORD|PASSWD|CREDENTIALS?)$",
+    re.IGNORECASE,
+)
 _SHORTEST_SECRET = 8
 
 
 class Unwritable(Exception):
     """The message says what the value is."""
+
+
+def names_a_secret(variable: str) -> bool:
+    return bool(_SECRET_VARIABLE.search(variable))
 
 
 def imported(module: str, name: str = "") -> str:
@@ -38,16 +48,28 @@ def importable(value: Any, name: str | None = None) -> bool:
         return False
 
 
-class Literals:
-    """`define` gives the name of a function or class that cannot be imported."""
+def _undefined(value: Any) -> str:
+    raise Unwritable("a function or class of the script")
 
-    def __init__(self, define: Callable[[Any], str]) -> None:
+
+class Literals:
+    """`define` gives the name of a function or class that cannot be imported.
+
+    No text is written that holds a secret of the environment or of the script's variables.
+    """
+
+    def __init__(self, define: Callable[[Any], str] = _undefined) -> None:
         self._define = define
         self._characters = 0
         self._secrets = {
             value: name
             for name, value in os.environ.items()
             if _SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET
+        }
+        self._held_secrets = {
+            value: name
+            for name, value in vars(sys.modules["__main__"]).items()
+            if type(value) is str and len(value) >= _SHORTEST_SECRET and names_a_secret(name)
         }
 
     def expression(self, value: Any) -> str:
@@ -60,7 +82,9 @@ class Literals:
             raise Unwritable(f"over the limit of {MAX_CHARACTERS:,} characters as source")
         if kind is str:
             return self._text(value)
-        if kind is bytes and any(os.fsencode(secret) in value for secret in self._secrets):
+        if kind is bytes and any(
+            os.fsencode(secret) in value for secret in (*self._secrets, *self._held_secrets)
+        ):
             return f"__import__('os').fsencode({self._text(os.fsdecode(value))})"
         if kind is float and not math.isfinite(value):
             return f"float('{value}')"
@@ -85,6 +109,9 @@ class Literals:
             if secret in text:
                 parts = ", ".join(map(self._text, text.split(secret)))
                 return f"__import__('os').environ[{name!r}].join([{parts}])"
+        for secret, name in self._held_secrets.items():
+            if secret in text:
+                raise Unwritable(f"or holds the secret in `{name}`, which is never stored")
         return ascii(text)
 
     def _object(self, value: Any) -> str:

@@ -6,14 +6,13 @@ variables that they touch are published with their present values.
 
 import ast
 import sys
-from collections.abc import Iterator
 from types import FunctionType, ModuleType
 from typing import Any
 
 from steelyard.core.errors import InputError
 from steelyard.engine import notebook
 from steelyard.engine.literals import Literals, Unwritable
-from steelyard.engine.slicing import SCOPES, changed_names, receivers
+from steelyard.engine.slicing import changed_names, receivers
 from steelyard.engine.sources import Source
 
 
@@ -23,7 +22,7 @@ def as_changed(sources: dict[str, Source]) -> dict[str, Source]:
     modules = {name: sys.modules[name] for name in sources.keys() & sys.modules.keys()}
     if not modules:
         return sources
-    statements = list(_statements_run(script))
+    statements = list(notebook.code_run(script))
     called = [
         _resolved(node.func, script)
         for statement in statements
@@ -41,23 +40,12 @@ def as_changed(sources: dict[str, Source]) -> dict[str, Source]:
         tree = sources[name].parse()
         for function in called:
             if isinstance(function, FunctionType) and function.__globals__ is vars(module):
-                names |= changed_names(function.__name__, tree.body) & variables.keys()
+                call = ast.Expr(ast.Call(ast.Name(function.__name__, ast.Load()), [], []))
+                names |= changed_names(call, tree.body) & variables.keys()
         names.update(attribute for owner, attribute in assigned if owner is module)
         lines = "".join(f"\n{_assignment(sources[name], module, key)}" for key in sorted(names))
         changed[name] = sources[name]._replace(text=sources[name].text + lines)
     return changed
-
-
-def _statements_run(script: dict[str, Any]) -> Iterator[ast.stmt]:
-    """The script's own, and the functions that they call. Its candidates are not among those."""
-    history = [each.node for each in notebook.history(script)]
-    definitions = {each.name: each for each in history if isinstance(each, SCOPES)}
-    waiting = [each for each in history if not isinstance(each, SCOPES)]
-    while waiting:
-        yield (statement := waiting.pop())
-        for node in ast.walk(statement):
-            if isinstance(node, ast.Call) and getattr(node.func, "id", None) in definitions:
-                waiting.append(definitions.pop(node.func.id))  # type: ignore[attr-defined]
 
 
 def _resolved(node: ast.expr, namespace: dict[str, Any]) -> Any:
@@ -76,11 +64,8 @@ def _is_variable(name: str, value: Any) -> bool:
 
 
 def _assignment(source: Source, module: ModuleType, name: str) -> str:
-    def refuse(value: Any) -> str:
-        raise Unwritable("a function or class of the script")
-
     try:
-        return f"{name} = {Literals(refuse).expression(vars(module)[name])}\n"
+        return f"{name} = {Literals().expression(vars(module)[name])}\n"
     except (Unwritable, RecursionError):
         raise InputError(
             f"This script changes {source.module}.{name}, whose value cannot be published. "

@@ -1,6 +1,7 @@
 """The statements that a script or a notebook has run, which no import can bring back."""
 
 import ast
+import inspect
 import linecache
 import sys
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from functools import lru_cache
 from types import CodeType
 from typing import Any, NamedTuple
 
-from steelyard.engine.slicing import FUNCTIONS, SCOPES
+from steelyard.engine.slicing import FUNCTIONS, SCOPES, with_callees
 
 
 class Located(NamedTuple):
@@ -48,6 +49,22 @@ def history(namespace: dict[str, Any]) -> list[Located]:
         for filename, lines in sources
         for node in _statements(_parsed("".join(lines)))
     ]
+
+
+def code_run(namespace: dict[str, Any]) -> Iterator[ast.stmt]:
+    """The statements that may have run by now, and the definitions that they call."""
+    everything, frame = history(namespace), inspect.currentframe()
+    while frame and not (frame.f_globals is namespace and frame.f_code.co_name == "<module>"):
+        frame = frame.f_back
+    nodes = [each.node for each in everything]
+    plain = [node for node in nodes if not isinstance(node, SCOPES)]
+    if frame and "_ih" not in namespace:
+        # The whole of the current top-level statement counts, as it may be a loop.
+        end = (
+            max(node.end_lineno for node in nodes if node.lineno <= frame.f_lineno) if nodes else 0
+        )
+        plain = [node for node in plain if node.lineno <= end]
+    return with_callees(plain, nodes)
 
 
 def _statements(block: ast.AST) -> Iterator[ast.stmt]:

@@ -21,6 +21,7 @@ from steelyard.engine.capturing import capture
 from steelyard.engine.items import store_dataset
 from steelyard.engine.literals import importable
 from steelyard.engine.module_state import as_changed
+from steelyard.engine.package_state import settings_for
 from steelyard.engine.plan import SourceFile, StoredBenchmark, StoredDataset, StoredProgram
 from steelyard.engine.slicing import (
     bound_names,
@@ -28,6 +29,7 @@ from steelyard.engine.slicing import (
     canonical,
     reached,
     statements_of,
+    stored_names,
     used_names,
 )
 from steelyard.engine.sources import Source, imported_sources, users_source, with_parents
@@ -91,6 +93,9 @@ def store_program(
         for parent in with_parents(module):
             folder = os.path.join(os.path.dirname(entry.origin), "__init__.py")
             sources.setdefault(parent, Source(parent, folder, "", is_package=True))
+        # A scoring rule is not changed by a package that only the candidate uses.
+        settings = settings_for(None if whole else "".join(s.text for s in sources.values()))
+        sources[module] = sources[module]._replace(text=sources[module].text + settings)
         content = _content(sources, module, attribute, whole=whole)
     return StoredProgram(
         name=name,
@@ -148,12 +153,7 @@ def _loaded_values(kept: list[ast.stmt], module: str) -> list[str]:
     for statement in kept:
         calls = called_names(statement)
         if not hasattr(statement, "decorator_list") and any(map(_READS_A_FILE.search, calls)):
-            stored = (
-                e.id
-                for e in ast.walk(statement)
-                if isinstance(e, ast.Name) and isinstance(e.ctx, ast.Store)
-            )
-            for name in sorted(variables.keys() & stored):
+            for name in sorted(variables.keys() & stored_names(statement)):
                 if isinstance(variables[name], int | float | str | list | tuple | dict | set):
                     with suppress(TypeError, ValueError, RecursionError):
                         values.append(digest_json(to_json(variables[name])))

@@ -4,6 +4,8 @@ import ast
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 
+from steelyard.core.names import names_in
+
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 SCOPES = (*FUNCTIONS, ast.ClassDef)
 
@@ -53,7 +55,7 @@ def reached(statements: list[ast.stmt], names: Iterable[str]) -> list[ast.stmt]:
         | (
             set()
             if isinstance(statement, SCOPES)
-            else _changed_by(statement, statements) & variables
+            else changed_names(statement, statements) & variables
         )
         for statement, names in zip(statements, bound, strict=True)
     ]
@@ -86,28 +88,27 @@ def receivers(node: ast.AST) -> Iterator[ast.expr]:
             yield (target := target.value)
 
 
-def changed_names(function: str, statements: Sequence[ast.stmt]) -> set[str]:
-    """The module's names that a call of one of its functions may bind or change."""
-    call = ast.Expr(ast.Call(ast.Name(function), [], []))
-    return _changed_by(call, statements)
-
-
-def _changed_by(statement: ast.stmt, statements: Sequence[ast.stmt]) -> set[str]:
-    functions = {each.name: each for each in statements if isinstance(each, FUNCTIONS)}
-    changed: set[str] = set()
-    waiting: list[ast.AST] = [statement]
+def with_callees(nodes: Iterable[ast.stmt], module: Iterable[ast.stmt]) -> Iterator[ast.stmt]:
+    """Each node, and the module's functions and classes that it calls, directly or not."""
+    definitions = {each.name: each for each in module if isinstance(each, SCOPES)}
+    waiting = list(nodes)
     while waiting:
-        running = waiting.pop()
-        in_place = {each.id for each in receivers(running) if isinstance(each, ast.Name)}
-        changed |= in_place & used_names(running) if in_place else set()
-        for node in ast.walk(running):
-            if isinstance(node, ast.Global):
-                changed.update(node.names)
-            elif (
-                isinstance(node, ast.Call) and (name := getattr(node.func, "id", None)) in functions
-            ):
-                waiting.append(functions.pop(name))
+        yield (node := waiting.pop())
+        waiting += map(definitions.pop, sorted(names_in([node]).calls & definitions.keys()))
+
+
+def changed_names(node: ast.stmt, module: Sequence[ast.stmt]) -> set[str]:
+    """The module's names that running it may change, also through the module's functions."""
+    changed: set[str] = set()
+    for running in with_callees([node], module):
+        if in_place := {each.id for each in receivers(running) if isinstance(each, ast.Name)}:
+            changed |= in_place & used_names(running)
+        changed |= declared_global(running)
     return changed
+
+
+def declared_global(node: ast.AST) -> set[str]:
+    return {name for each in ast.walk(node) if isinstance(each, ast.Global) for name in each.names}
 
 
 def canonical(statements: list[ast.stmt]) -> list[str]:
@@ -131,39 +132,14 @@ def bound_names(statement: ast.stmt) -> set[str]:
     return {name for target in targets for name in _roots(target)}
 
 
-def used_names(statement: ast.AST) -> set[str]:
-    """The module's names that it may use. A function's own variables are not among them."""
-    names: set[str] = set()
-    for node in ast.iter_child_nodes(statement):
-        names |= used_names(node)
-    if isinstance(statement, ast.Name):
-        names.add(statement.id)
-    if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda):
-        outside = [statement.args, *getattr(statement, "decorator_list", [])]
-        outside += filter(None, [getattr(statement, "returns", None)])
-        names = (names - _local_names(statement)).union(*map(used_names, outside))
-    for annotation in getattr(statement, "annotation", None), getattr(statement, "returns", None):
-        for node in ast.walk(annotation) if annotation else ():
-            if isinstance(node, ast.Constant) and isinstance(node.value, str):
-                names.update(node.value.replace("[", " ").replace("]", " ").split())
-    return names
+def used_names(node: ast.AST) -> set[str]:
+    """The module's names that it may read. A function's own variables are not among them."""
+    return names_in([node]).reads
 
 
-def _local_names(function: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> set[str]:
-    names = {node.arg for node in ast.walk(function.args) if isinstance(node, ast.arg)}
-    declared: set[str] = set()
-    nodes: list[ast.AST] = [*function.body] if isinstance(function.body, list) else []
-    while nodes:
-        node = nodes.pop()
-        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-            names.add(node.id)
-        elif isinstance(node, ast.Global):
-            declared.update(node.names)
-        elif isinstance(node, (*SCOPES, ast.Import, ast.ImportFrom)):
-            names |= bound_names(node)
-        elif not isinstance(node, ast.Lambda | ast.comprehension):
-            nodes += ast.iter_child_nodes(node)
-    return names - declared
+def stored_names(node: ast.AST) -> set[str]:
+    """The module's names that it may bind, in its inner blocks too."""
+    return names_in([node]).binds
 
 
 def _roots(target: ast.expr) -> Iterator[str]:
@@ -190,7 +166,7 @@ def _registries(statement: ast.stmt, uses_of: dict[str, set[str]], variables: se
     for decorator in getattr(statement, "decorator_list", ()):
         called = decorator.func if isinstance(decorator, ast.Call) else decorator
         for root in _roots(called):
-            found |= uses_of.get(root, set()) & variables
+            found |= {root, *uses_of.get(root, ())} & variables
             if isinstance(called, ast.Attribute) and uses_of.get(root):
                 found.add(root)
     return found
