@@ -1,7 +1,9 @@
 """`steelyard view`, in a real browser, on real results of every suite."""
 
 import json
+import os
 import subprocess
+import sys
 from collections import deque
 from hashlib import sha256
 from http.client import HTTPConnection
@@ -9,7 +11,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 from playwright.sync_api import expect
-from support.commands import STEELYARD, steelyard, wait_until
+from support.commands import ROOT, STEELYARD, steelyard, wait_until
 from support.results import MARKUP, every_suite
 from support.tasks import needs_linux
 from support.viewer import chromium, viewer, watched_page
@@ -244,6 +246,17 @@ def test_hostile_text_is_shown_as_it_is_and_an_artifact_is_only_saved(page, url,
 )
 def test_only_its_own_host_names_are_answered(url, host, status):
     assert get(url, "/", Host=host)[0] == status
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as another user")
+def test_another_user_of_the_machine_is_refused(url):
+    ask = (
+        "import sys, urllib.request as r; "
+        "r.urlopen(r.Request(sys.argv[1], headers={'X-Forwarded-For': '127.0.0.2'}))"
+    )
+    as_nobody = [sys.executable, ROOT / "tests/support/ordinary_user.py", sys.executable]
+    done = subprocess.run([*as_nobody, "-c", ask, url], capture_output=True, text=True)
+    assert "HTTP Error 403" in done.stderr
 
 
 @pytest.mark.parametrize(
