@@ -25,6 +25,8 @@ FORMS = {
     "european.csv": SEMICOLONS.encode(),
     "unicode.txt": SEMICOLONS.replace(";", "\t").encode("utf-16"),
     "titled.csv": f"Test set,,,,\n\n,,,,\n{CSV},,,,\n".encode(),
+    "dated.csv": f"Test set, second draft\nExported:,15 March,,,\n{CSV}".encode(),
+    "padded.csv": CSV.replace("tags\n", "tags,,,,,,\n").replace(",\n", ",,,,,,,\n").encode(),
     "hinted.csv": f"sep=;\n{SEMICOLONS}".encode(),
     "capitals.csv": CSV.replace("id,input.", " ID ,Input.").encode(),
     "shouted.csv": CSV.replace(*(case(CSV.split()[0]) for case in (str, str.upper))).encode(),
@@ -55,6 +57,17 @@ def test_plain_columns_are_assigned_by_name(tmp_path):
     assert second.input == {"zip": "99999", "n": None, "list": []}
 
 
+def test_dates_and_versions_are_text(tmp_path):
+    table = "input,reference\n15.03.2024,1.2.3\n02.04.2024,10.0.1\n"
+    assert load(tmp_path, "d.csv", table).items[0] == Item("1", "15.03.2024", "1.2.3")
+
+
+def test_a_line_over_the_limit_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("steelyard.store.tables.MAX_ROW_CHARACTERS", 1000)
+    with pytest.raises(InputError, match="line 302: the row is over the limit"):
+        load(tmp_path, "d.csv", "input,reference\n" + "a,b\n" * 300 + "a," * 600)
+
+
 def test_rows_without_ids_are_numbered(tmp_path):
     items = load(tmp_path, "d.csv", "input,reference\n1,2\n3,6\n").items
     assert items == (Item("1", 1, 2), Item("2", 3, 6))
@@ -81,6 +94,8 @@ def test_files_are_found_beside_the_dataset(tmp_path):
         ("d.csv", 'id,input\na,1\nb,"open\nc,2\n', "line 3: .*quotation marks"),
         ("d.csv", "id,input,reference\na,1,x\nTotal,1,\n", "line 3: this row looks like a total"),
         ("d.csv", "id;input\na;1,5\nb;1.234,5\n", "line 3: '1.234,5' is not a plain number"),
+        ("d.csv", "id;input\na;5 %\nb;7,5 %\n", "line 2: '5 %' is not a plain number"),
+        ("d.csv", "id;input\na;1,00,000\nb;$1,500.25\n", "line 2: '1,00,000' is not a plain"),
         ("d.csv", "id,input,label\na,1,x\n", "label would be dropped"),
         ("d.csv", "id,input,input\na,1,2\n", "the column 'input' twice"),
         ("d.csv", "id,input\na,x\nid,input\nb,y\n", "line 3: the header is repeated"),

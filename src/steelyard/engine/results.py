@@ -193,7 +193,7 @@ def _imported(database: Database, path: Path) -> Results:
 def _checked(path: Path, found: Any) -> _Export:
     if not isinstance(found, dict) or found.get("format") != _FORMAT:
         raise ValueError("its `format` does not say so")
-    if found.get("version") != _VERSION:
+    if isinstance(found.get("version"), int) and found["version"] > _VERSION:
         raise InputError(f"{path} was exported by a newer Steelyard. Upgrade to read it.")
     document = msgspec.convert(found, _Export)
     size, items = document.benchmark.dataset.size, document.items

@@ -56,7 +56,14 @@ def _rows(path: Path, columns: Columns) -> Iterable[Row]:
         raise InputError(f"{path} is a workbook. Save its sheet as CSV.")
     if suffix in _TABLE_SUFFIXES:
         text = {_folded(name) for name in (columns.id, *columns.files, *columns.text)}
-        return read_csv(path, lambda name: _folded(name) in text | {"tags"})
+        parts = {"input", "reference", *map(_folded, (*columns.input, *columns.reference))}
+        return read_csv(
+            path,
+            is_text=lambda name: _folded(name) in text | {"tags"},
+            is_sought=lambda name: (
+                not parts.isdisjoint((_folded(name), _folded(name).split(".")[0]))
+            ),
+        )
     return _unwrapped(read_rows(path))
 
 

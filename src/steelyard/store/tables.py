@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from steelyard.core.errors import InputError
 from steelyard.store.rows import MAX_ROW_CHARACTERS, UNDECODED_BYTE, Row, opened_text
@@ -19,6 +19,10 @@ _WHOLE = re.compile(r"[-+]?(0|[1-9][0-9]{0,999})")
 _DECIMAL = re.compile(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _NOT_FINITE = re.compile("[-+]?(nan|inf|infinity)", re.IGNORECASE)
 _TWO_READINGS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
+# As a spreadsheet may show a number. A date such as 15.03.2024, or a version, is no such one.
+_SPELLED = re.compile(
+    r"[-+(]?[$€£]?([0-9]+|[0-9]{1,3}([.,' \xa0][0-9]{3}|,[0-9]{2}(?=,))+)([.,][0-9]+)?\s?[%)€]?"
+)
 _TOTAL = re.compile("(grand )?(totals?|sum|average|mean):?", re.IGNORECASE)
 _TRUTH = {"true": True, "false": False}
 
@@ -39,9 +43,14 @@ def read_parquet(path: Path) -> Iterator[Row]:
         raise InputError(f"{path} cannot be read as Parquet: {error}") from None
 
 
-def read_csv(path: Path, is_text: Callable[[str], bool]) -> list[Row]:
-    """A column is numbers, truth values or JSON if all its cells are, unless it `is_text`."""
-    header, lines, records = _records(path)
+def read_csv(
+    path: Path, is_text: Callable[[str], bool], is_sought: Callable[[str], bool]
+) -> list[Row]:
+    """A column is numbers, truth values or JSON if all its cells are, unless it `is_text`.
+
+    The header is the first row with a name that `is_sought`, or else with more than one cell.
+    """
+    header, lines, records = _records(path, is_sought)
     columns = {}
     for position, name in enumerate(header):
         cells = [record[position] for record in records]
@@ -54,13 +63,17 @@ def read_csv(path: Path, is_text: Callable[[str], bool]) -> list[Row]:
     ]
 
 
-def _records(path: Path) -> tuple[list[str], list[int], list[list[str]]]:
-    csv.field_size_limit(MAX_ROW_CHARACTERS)
+def _records(
+    path: Path, is_sought: Callable[[str], bool]
+) -> tuple[list[str], list[int], list[list[str]]]:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
     with opened_text(path) as text:
-        start = list(islice(iter(lambda: text.readline(MAX_ROW_CHARACTERS), ""), _LINES_TO_LOOK_AT))
+        rest = _lines(path, text)
+        start = list(islice(rest, _LINES_TO_LOOK_AT))
         separator, width = _layout(start)
+        header_line = _header_line(start, separator, is_sought)
         reader = csv.reader(
-            chain(start, text), delimiter=separator, skipinitialspace=True, strict=True
+            chain(start, rest), delimiter=separator, skipinitialspace=True, strict=True
         )
         header: list[str] = []
         lines, records, line = [], [], 1
@@ -74,13 +87,31 @@ def _records(path: Path) -> tuple[list[str], list[int], list[list[str]]]:
                 if header:
                     lines.append(first_line)
                     records.append(_fitted(place, record, header))
-                elif _filled(record) > 1 or width == 1:  # a title has one cell
+                elif line > header_line and (_filled(record) > 1 or width == 1):
                     header = _header(place, record)
         except csv.Error as error:
             raise InputError(f"{path}, line {line}: {error}. Check its quotation marks.") from None
     if records and _TOTAL.fullmatch(records[-1][0].strip()) and "" in records[-1]:
         raise InputError(f"{path}, line {lines[-1]}: this row looks like a total. Remove it.")
     return header, lines, records
+
+
+def _lines(path: Path, text: IO[str]) -> Iterator[str]:
+    for number, line in enumerate(iter(lambda: text.readline(MAX_ROW_CHARACTERS + 1), ""), 1):
+        if len(line) > MAX_ROW_CHARACTERS:
+            limit = f"{MAX_ROW_CHARACTERS:,} characters"
+            raise InputError(f"{path}, line {number}: the row is over the limit of {limit}.")
+        yield line
+
+
+def _header_line(lines: list[str], separator: str, is_sought: Callable[[str], bool]) -> int:
+    """Where the first row with a sought name ends, or 0. Above it are titles and notes."""
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    with suppress(csv.Error):
+        for record in reader:
+            if _filled(record) > 1 and any(map(is_sought, record)):
+                return reader.line_num
+    return 0
 
 
 def _filled(record: list[str]) -> int:
@@ -126,9 +157,7 @@ def _typed(name: str, cells: list[str], places: Iterator[str]) -> list[Any]:
     if convert is None:
         # Kept as text, such a column would never equal a candidate's numbers.
         others = {cell for cell in given if not _DECIMAL.fullmatch(cell)}
-        spelled = {
-            cell for cell in others if re.fullmatch(r"[-+(]?[$€£]?[0-9][0-9.,' \xa0]*[%)€]?", cell)
-        }
+        spelled = set(filter(_SPELLED.fullmatch, others))
         numbers = sum(cell.strip() in given and cell.strip() not in others for cell in cells)
         odd = others if 2 * numbers > len(cells) or others == spelled else set()
         odd = {cell for cell in odd if not cell.isdigit()}  # codes with leading zeros are text
