@@ -1,3 +1,4 @@
+import os
 import sqlite3
 from contextlib import closing
 
@@ -50,6 +51,18 @@ def test_a_damaged_artifact_is_never_served(home):
     with pytest.raises(PlatformError, match="damaged"):
         artifacts.get(digest)
     assert artifacts.get(artifacts.put(b"right")) == b"right"
+
+
+def test_what_a_killed_process_was_writing_is_swept_a_day_later(home):
+    artifacts = Home().artifacts
+    whole = artifacts.path(artifacts.put(b"whole"))
+    stale, fresh = (whole.with_name(f".x.{mark * 8}.partial") for mark in "ab")
+    for path in stale, fresh:
+        path.touch()
+    for path in whole, stale, home / "swept":
+        os.utime(path, (0, 0))
+    Home()
+    assert set(whole.parent.iterdir()) == {whole, fresh}
 
 
 @pytest.mark.parametrize("kept", [0, 10, -1])

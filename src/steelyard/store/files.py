@@ -56,3 +56,10 @@ def replacing(path: Path, *, durable: bool = False, mode: int = 0o666) -> Iterat
         os.replace(partial, path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def sweep_partial_files(folder: Path, untouched_since: float) -> None:
+    """Delete what killed processes were writing in the folder's own folders."""
+    for path in folder.glob("*/.*.????????.partial"):
+        if path.stat().st_mtime < untouched_since:
+            path.unlink()

@@ -1,11 +1,16 @@
 """The folder that holds all state."""
 
 import os
+import time
+from contextlib import suppress
 from pathlib import Path
 
 from steelyard.core.errors import InputError
 from steelyard.store.artifacts import Artifacts, Origin, Shelf
 from steelyard.store.cache import FileCache
+from steelyard.store.files import sweep_partial_files
+
+_DAY_S = 86_400
 
 
 class Home:
@@ -33,9 +38,19 @@ class Home:
         self.database = self.folder / "steelyard.db"
         self.downloads = self.folder / "downloads"
         self.locks = self.folder / "locks"
+        self._sweep_daily()
 
     def shelf(self, name: Shelf) -> Artifacts:
         return self.outputs if name == "outputs" else self.artifacts
+
+    def _sweep_daily(self) -> None:
+        stamp, day_ago = self.folder / "swept", time.time() - _DAY_S
+        with suppress(OSError):  # another process is sweeping, or the disk is full
+            if not stamp.exists() or stamp.stat().st_mtime < day_ago:
+                stamp.touch()
+                shelves = self.artifacts.folder, self.outputs.folder
+                for folder in *shelves, self.cache.folder, self.cache.folder / "files":
+                    sweep_partial_files(folder, day_ago)
 
     def _unusable(self, cause: str | None) -> InputError:
         return InputError(
