@@ -248,3 +248,10 @@ def test_switches_are_read_as_the_peer_spells_them():
     given = "--resume False --noverify_certificate --greedy=True --trust_remote_code 0 --noextreme"
     expected = "--no-resume --no-verify-certificate --greedy --noextreme"
     assert normalised(given.split()) == expected.split()
+
+
+def test_ranges_from_two_models_of_one_name_are_never_added_up(provider):
+    for given, name in ("0,2", "m-january"), ("2,4", "m-june"):
+        provider.script = lambda seen, name=name: Reply(served_by=name)
+        steelyard("code", "generate", *provider.flags, "--id-range", given)
+    assert [row["task_id"] for row in rows_of(f"{FILES}.jsonl")] == ["T/2", "T/3"]

@@ -282,6 +282,16 @@ class TestCache:
             ask(provider, many(3), reuse=first, traffic=Traffic(concurrency=1))
         assert ask(provider, many(3), reuse=second)[1].asked == asked
 
+    def test_an_unfinished_run_does_not_go_on_with_another_model(self, provider):
+        provider.queue(Reply(served_by="m-january"), Reply(status=401))
+        with pytest.raises(PlatformError):
+            ask(provider, many(3), traffic=Traffic(concurrency=1))
+        provider.script = lambda seen: Reply(served_by="m-june")
+        for _ in range(2):
+            with pytest.raises(InputError, match=r"began with m-january, .* now m-june"):
+                ask(provider, many(3))
+        assert ask(provider, many(3), reuse="none")[1].served_by == ["m-june"]
+
     def test_an_unfinished_run_serves_no_other_run(self, provider):
         provider.queue(Reply(), Reply(status=401))
         with pytest.raises(PlatformError):

@@ -314,12 +314,38 @@ def test_a_malformed_base_url_is_refused_without_showing_a_password(name):
         assert "hunter2" not in str(raised.value)
 
 
+SNAPSHOTS_AND_ALIASES = {
+    "openai": (
+        "gpt-4o-2024-08-06 gpt-4-0613 ft:gpt-4o-mini-2024-07-18:org::a1",
+        "gpt-4o gpt-4.1 o3 chatgpt-4o-latest gpt-4-32k",
+    ),
+    "anthropic": (
+        "claude-sonnet-4-5-20250929 claude-sonnet-4-6 claude-opus-5",
+        "claude-sonnet-4-5 claude-opus-4-0 claude-3-5-haiku-latest",
+    ),
+    "google": (
+        "gemini-2.0-flash-001 models/gemini-1.5-pro-002",
+        "gemini-2.0-flash gemini-flash-latest gemini-2.5-pro-preview-03-25",
+    ),
+    "bedrock": (
+        "us.amazon.nova-pro-v1:0 anthropic.claude-sonnet-4-6",
+        "arn:aws:bedrock:us-east-1:1:default-prompt-router/anthropic.claude:1",
+    ),
+}
+
+
+@only(*SNAPSHOTS_AND_ALIASES)
+def test_only_a_snapshots_name_pins_a_model_and_only_at_its_maker(name, provider):
+    snapshots, aliases = map(str.split, SNAPSHOTS_AND_ALIASES[name])
+    assert [made(name, model=each).content() for each in snapshots] == snapshots
+    assert [each for each in aliases if made(name, model=each).content()] == []
+    assert made(name, provider.url_for(name), snapshots[0]).content() is None
+
+
 @only(*MAKERS)
-def test_a_name_pins_a_model_at_its_maker_and_only_starting_needs_a_key(name, monkeypatch):
+def test_only_starting_needs_a_key(name, monkeypatch):
     monkeypatch.delenv(KEY_VARIABLES[name])
-    assert made(name, model="m-latest").content() is None
-    backend = made(name, model="m-2025")
-    assert backend.content() == "m-2025"
+    backend = made(name)
     with pytest.raises(ModelError, match=KEY_VARIABLES[name]):
         backend.start()
 

@@ -12,7 +12,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 from urllib.parse import unquote
@@ -29,6 +29,8 @@ class Reply:
     thinking: str = ""
     usage: tuple[int, int] | None = (10, 5)
     """Input tokens, and output tokens of each choice."""
+    served_by: str | None = None
+    """The model's name in the answer, if it is not the one that was asked for."""
     status: int = 200
     message: str = "Something went wrong."
     """Of the error, if the status is not 200."""
@@ -158,6 +160,7 @@ class _Handler(BaseHTTPRequestHandler):
         keys = (self.headers[name] for name in ("x-api-key", "x-goog-api-key", "Authorization"))
         seen = _read(protocol, unquote(self.path), body, next(filter(None, keys), ""))
         reply = self.server.provider._reply_to(seen)
+        seen = replace(seen, model=reply.served_by or seen.model)
         if reply.drop:
             self.close_connection = True
             return None

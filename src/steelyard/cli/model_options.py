@@ -31,7 +31,7 @@ def model_options(
     base_url: Annotated[str | None, Option(help="A server other than the maker's.")] = None,
     revision: Annotated[
         str | None,
-        Option(help="A revision on the Hub. With a server, a label that lets replies be reused."),
+        Option(help="A revision on the Hub. For a hosted model, a label to reuse replies by."),
     ] = None,
     verify_certificate: Annotated[bool, Option(help="Check the server's certificate.")] = True,
     request_timeout: Annotated[float, Option(help="Seconds to wait for a reply.")] = 600.0,

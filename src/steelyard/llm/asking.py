@@ -75,6 +75,7 @@ class Asking:
             self.asked = sum(map(len, self._missing))
             """How many replies the cache lacked."""
             self.resumed = self.cache.resumed()
+            self._began_with = self._served_by() if self.resumed and not self.pinned else set()
             if self.asked:
                 self.backend.start()
             self.cache.begin()
@@ -94,7 +95,7 @@ class Asking:
         The prompts at the positions in `first` are sent before the others.
         """
         order = self.order
-        sender = Sender(self.backend, order.traffic, self.budget, self.cache.put)
+        sender = Sender(self.backend, order.traffic, self.budget, self._keep)
         positions = dict.fromkeys([*first, *range(len(self.prompts))])
         try:
             sender.start(
@@ -111,3 +112,18 @@ class Asking:
             sender.stop()
         if sender.fault:
             raise sender.fault
+
+    def _served_by(self) -> set[str]:
+        held = (self.cache.get(position).values() for position in range(len(self.prompts)))
+        return {reply.served_by for replies in held for reply in replies if reply.served_by}
+
+    def _keep(self, arrivals: Sequence[Arrival], spent_usd: float) -> None:
+        """Two models' replies never make one run, unless a router mixed them from its start."""
+        names = {reply.served_by for _, _, reply in arrivals if reply.served_by}
+        if len(self._began_with) == 1 and (others := names - self._began_with):
+            self.cache.put([], spent_usd)
+            raise InputError(
+                f"This run began with {min(self._began_with)}, but {self.backend.model.name} is "
+                f"now {min(others)}. Start it again, with --no-resume."
+            )
+        self.cache.put(arrivals, spent_usd)

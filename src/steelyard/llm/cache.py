@@ -1,6 +1,6 @@
 """The reply cache, as one run sees it.
 
-A model that is pinned, by its weights, its maker's name for it or a revision, has its replies kept
+A model that is pinned, by its weights, a snapshot's name or a revision, has its replies kept
 for later runs. Any other model's are kept only until the run that asked for them has finished.
 """
 

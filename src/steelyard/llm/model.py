@@ -71,8 +71,8 @@ class Backend(ABC):
 
     @abstractmethod
     def content(self) -> str | None:
-        """What pins the model's behaviour: a digest of its weights, or its name at its maker's own
-        endpoint. None if another model may answer to the same name tomorrow.
+        """What pins the model's behaviour: a digest of its weights, or a snapshot's name at its
+        maker's own endpoint. None if another model may answer to the same name tomorrow.
         """
 
     @abstractmethod

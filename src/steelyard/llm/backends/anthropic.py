@@ -12,6 +12,8 @@ from steelyard.llm.messages import Finish, Prompt, Usage
 from steelyard.llm.model import Model
 
 MAKERS_URL = "https://api.anthropic.com"
+# From 4.6 on, a name without a date is a snapshot. Before that, it is an alias.
+DATELESS_SNAPSHOTS = r"claude-[a-z]+-(4-[6-9]|[5-9](-\d)?)"
 
 
 class _Block(Struct):
@@ -35,6 +37,7 @@ class _Message(Struct):
 
 class AnthropicBackend(HostedBackend):
     key_variables = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+    snapshots = rf".+-\d{{8}}|{DATELESS_SNAPSHOTS}"
     most_stops = 16
     finishes: ClassVar[Mapping[str, Finish]] = {
         "end_turn": "stop",

@@ -11,6 +11,7 @@ from botocore.parsers import ResponseParserError
 from msgspec import Struct
 
 from steelyard.core.errors import InputError
+from steelyard.llm.backends.anthropic import DATELESS_SNAPSHOTS
 from steelyard.llm.backends.hosted import (
     MOST_CONNECTIONS,
     Answer,
@@ -62,6 +63,7 @@ class BedrockBackend(HostedBackend):
         "AWS_SECRET_ACCESS_KEY",
         "AWS_SESSION_TOKEN",
     )
+    snapshots = rf".+-v?\d+:\d+|.+\.{DATELESS_SNAPSHOTS}(-v1)?"
     finishes: ClassVar[Mapping[str, Finish]] = {
         "end_turn": "stop",
         "stop_sequence": "stop",
@@ -86,9 +88,6 @@ class BedrockBackend(HostedBackend):
         self._url = self.endpoint
         if self._region not in self._url:
             self.endpoint = f"{self._url}#{self._region}"
-
-    def content(self) -> str | None:
-        return None if "prompt-router/" in self.model.name else super().content()
 
     def secrets(self) -> Sequence[str]:
         return list(dict.fromkeys([*super().secrets(), *self._found_keys]))

@@ -58,6 +58,7 @@ class _Generated(Struct, rename="camel"):
 
 class GoogleBackend(HostedBackend):
     key_variables = ("GOOGLE_API_KEY", "GEMINI_API_KEY")
+    snapshots = r".+-\d{3}"  # A preview can be swapped for another, even one with a date.
     able = Abilities(choices=8)
     most_stops = 5
     finishes: ClassVar[Mapping[str, Finish]] = {

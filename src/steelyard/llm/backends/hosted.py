@@ -43,6 +43,8 @@ class HostedBackend(Backend):
     """The first that is set holds the key."""
     finishes: ClassVar[Mapping[str, Finish]]
     """The provider's endings. A choice with any other was not finished."""
+    snapshots: ClassVar[str | None] = None
+    """A pattern for the names that the maker promises never to give to another model."""
     able: ClassVar[Abilities] = Abilities()
     most_stops: ClassVar[int] = 4
 
@@ -59,8 +61,8 @@ class HostedBackend(Backend):
         return msgspec.structs.replace(self.able, choices=self._negotiation.most_choices)
 
     def content(self) -> str | None:
-        is_alias = re.search(r"\blatest\b", self.model.name)
-        return self.model.name if self._at_maker and not is_alias else None
+        is_snapshot = self.snapshots and re.fullmatch(self.snapshots, self.model.name)
+        return self.model.name if self._at_maker and is_snapshot else None
 
     def secrets(self) -> Sequence[str]:
         return [key for name in self.key_variables if (key := variable(name))]

@@ -55,6 +55,7 @@ class _Completion(Struct):
 
 class OpenAIBackend(HostedBackend):
     key_variables = ("OPENAI_API_KEY",)
+    snapshots = r".+-(\d{4}-\d\d-\d\d|[01]\d[0-3]\d)|ft:.+"
     able = Abilities(continues=True, choices=128)
     finishes: ClassVar[Mapping[str, Finish]] = {
         **dict.fromkeys(("stop", "eos", "eos_token", "stop_sequence", "end_turn"), "stop"),

@@ -64,7 +64,7 @@ class GeneratedFiles:
             programs[task.task_id], replies[task.task_id] = task.programs, task.replies
         new = {self.samples: programs, self.raw: replies}
         with locked(self._folder / f".{self._record.name}.lock"):
-            old = self._to_add_to(new, settings)
+            old = self._to_add_to(new, {"settings": settings, "served_by": facts["served_by"]})
             other_tasks = len(old[self.samples].keys() - programs.keys()) if old else 0
             # Verdicts on other tasks would be lost to this run's.
             replaced = self._results if other_tasks else []
@@ -83,11 +83,12 @@ class GeneratedFiles:
             self._write(self._unfinished, replies, as_jsonl=True)
 
     def _to_add_to(
-        self, new: dict[Path, Texts], settings: Mapping[str, Any]
+        self, new: dict[Path, Texts], origin: Mapping[str, Any]
     ) -> dict[Path, Texts] | None:
-        """What the files hold, if it has these settings and no other text for these tasks."""
+        """What the files hold, if it has this origin and no other text for these tasks."""
         try:
-            if json.loads(self._record.read_bytes())["settings"] != settings:
+            record = json.loads(self._record.read_bytes())
+            if any(record[name] != value for name, value in origin.items()):
                 return None
             old = {path: self._read(path) for path in new}
         except (OSError, ValueError, LookupError, TypeError, InputError):
