@@ -1,4 +1,5 @@
 import json
+import re
 import sys
 from math import prod
 
@@ -45,7 +46,10 @@ def test_swapping_inverts_the_ratios_and_repeats_narrow_nothing(corpus):
     tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
     tokenizer.enable_truncation(2)
     tokenizer.save(str(corpus / "tokenizer.json"))
-    once = run(corpus, "--tokenizer", corpus)
+    once = run(corpus, "--tokenizer", corpus, "--statistical", "--output", corpus / "page.md")
+    assert re.search(
+        r"\| TokenEconomics .*\| (small|medium|large) ", (corpus / "page.md").read_text()
+    )
     swapped = run(corpus, "--tokenizer", corpus, "--languages", "js,py", "--runs", 4)
     assert once["programs"][0]["scores"]["ModelTokens"] == [6, 8]
     assert once["claims"] == {}
@@ -100,11 +104,12 @@ def test_the_gate_fails_on_lost_equivalence_and_is_blind_to_a_gained_ratio(corpu
     first, second, *rest = baseline.programs
     mended = replace(first, scores=first.scores | {"Correctness": (0.01, 1)})
     assert compare_results(baseline, replace(baseline, programs=[mended, second, *rest]), 0).passed
-    before, after = (
+    before, *afters = (
         replace(baseline, programs=[first, replace(second, verdict=verdict), *rest])
-        for verdict in ("equivalent", "different")
+        for verdict in ("equivalent", "different", "unchecked")
     )
-    assert list(compare_results(before, after, 0.05).missing_pairs) == ["sum1"]
+    for after in afters:
+        assert list(compare_results(before, after, 0.05).missing_pairs) == ["sum1"]
 
 
 def test_a_faulty_pattern_in_a_profile_is_bad_input(corpus):
@@ -143,6 +148,7 @@ def test_the_gate_fails_on_a_fall_and_on_what_is_missing(corpus):
         (["--languages", "py,python"], "both sides would be Python"),
         (["--tokenizer", "missing.json"], "cannot be loaded"),
         (["--compare", "manifest.json"], "is no baseline"),
+        (["--output", "manifest.json"], "one of the study's own files"),
     ],
 )
 def test_bad_input_is_one_sentence(corpus, arguments, message):
@@ -168,4 +174,4 @@ def test_claims_rest_on_equivalent_pairs_and_compiling_is_real(tmp_path, home):
     lacking = steelyard(
         "pairs", "run", corpus, "--compile", "--profile", corpus / "python.toml", status=2
     )
-    assert "cannot build Python" in lacking.stderr
+    assert "Python cannot be run here" in lacking.stderr

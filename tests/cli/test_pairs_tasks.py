@@ -104,6 +104,8 @@ def test_real_effects_are_seen(tmp_path, listener):
         "varies": ("import time; r = int(time.time())", "r = Math.floor(Date.now() / 1000)"),
         "state": ("calls.append(n); r = len(calls)", "r = calls.push(n)"),
         "prints": ("print(n)", "console.log(n)"),
+        "logs": ("import logging; logging.warning(n)", "console.error(n)"),
+        "mut": ("seen.append(n)", "seen.push(n)"),
         "fs:w": (
             "\n    try: open('log', 'w')\n    except OSError: pass",
             "try { require('fs').writeFileSync('log', '') } catch {}",
@@ -118,16 +120,21 @@ def test_real_effects_are_seen(tmp_path, listener):
     def script(seen):
         python, js = steps[seen.prompt.split(": ")[0]]
         programs = {
-            "python": f"calls = []\ndef double(n):\n    r = 2 * n\n    {python}\n    return r",
-            "javascript": f"let calls = [];\nfunction double(n) {{ let r = n; {js}; return r }}",
+            "python": f"calls = []\ndef double(n, seen):\n    r = 2 * n\n    {python}\n    return r",
+            "javascript": "let calls = [];\n"
+            f"function double(n, seen) {{ let r = n; {js}; return r }}",
         }
         return fenced(seen, programs)
 
-    manifest = manifest_of(tmp_path, steps, testCases=[{"input": [1]}, {"input": [4]}])
+    cases, signature = [{"input": [1, []]}, {"input": [4, []]}], {"functionName": "Double"}
+    manifest = manifest_of(tmp_path, steps, testCases=cases, expectedSignature=signature)
     with Provider(script) as provider:
-        result = steelyard_json(*asking(provider, manifest, "--suite=effects", "--parallel=6"))
+        result = steelyard_json(*asking(provider, manifest, "--suite=effects", "--parallel=8"))
     (model,) = result["models"]
-    assert of_each(model, "effects") == {id: [[id]] * 2 for id in steps} | {"none": [[], []]}
+    assert of_each(model, "effects") == {id: [[id]] * 2 for id in steps} | {
+        "logs": [["prints"]] * 2,
+        "none": [[], []],
+    }
     assert of_each(model, "score") == {id: [0.5, 0.5] for id in steps} | {"none": [1, 1]}
     with pytest.raises(BlockingIOError):
         listener.accept()

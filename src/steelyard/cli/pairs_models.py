@@ -36,7 +36,9 @@ def panel_options(
             "settings of its own: NAME,backend=B,base-url=URL,revision=R,price=IN,OUT"
         ),
     ] = None,
-    runs: Annotated[int, Option(min=1, max=1000, help="How often to ask each prompt.")] = 1,
+    runs: Annotated[
+        int, Option("--runs", "--repeats", min=1, max=1000, help="How often to ask each prompt.")
+    ] = 1,
     max_new_tokens: Annotated[int, Option(help="The limit on a reply, in tokens.")] = 2048,
     budget: Annotated[
         str | None,

@@ -8,12 +8,13 @@ from steelyard.core.mutation.constants import constants_in
 from steelyard.engine.venue import Venue
 from steelyard.store.home import Home
 from steelyard.suites.pairs.corpus import open_corpus
-from steelyard.suites.pairs.equivalence import known_verdicts
 from steelyard.suites.pairs.equivalence.agreement import same_value
+from steelyard.suites.pairs.equivalence.checking import verdicts_of
 from steelyard.suites.pairs.equivalence.outline import Outline
 from steelyard.suites.pairs.equivalence.subjects import Given, choose
 from steelyard.suites.pairs.equivalence.verdicts import Rule
 from steelyard.suites.pairs.language import Languages
+from steelyard.suites.pairs.tools import ToolChoice
 
 needs_node = pytest.mark.skipif(not shutil.which("node"), reason="node is missing")
 
@@ -46,7 +47,9 @@ PAIRS = {
     "helpers_called": (PARSER, HELPER, calls(["a,b"], function="parse")),
     "random": ("import random\n" + python("return random.random()"), javascript("return 0.5;"), {}),
     "always_raises": (python("raise ValueError"), javascript("throw new Error();"), {}),
-    "in_place": (python("n.sort()", "n: list[int]"), javascript("n.reverse();"), {}),
+    "in_place": (python("n.sort()", "n: list[int]"), javascript("n.reverse();"), calls([[1, 2]])),
+    "silent": (python("pass"), javascript(""), {}),
+    "writes": (python("return open('a', 'w').write('a')"), javascript("return 1;"), {}),
     "untyped": (python("return n", "n"), javascript("return n;"), {}),
     "broken": ("def f(:", javascript("return n;"), calls([1])),
     "script": ("print(1 + 1)", "console.log(2);", {}),
@@ -72,10 +75,15 @@ def write_corpus(folder, pairs, languages=("python", "javascript")):
     return folder
 
 
+def known_verdicts(folder, *languages):
+    with Venue(Home()) as venue:
+        return verdicts_of(venue, open_corpus(folder, Home(), languages), ToolChoice())
+
+
 @needs_node
 def test_each_pair_gets_the_verdict_that_its_runs_support(tmp_path, home):
     folder = write_corpus(tmp_path, PAIRS)
-    assert known_verdicts(Venue(Home()), open_corpus(folder, Home())) == {}
+    assert known_verdicts(folder) == {}
     found = steelyard_json("pairs", "check", folder, "--inputs", 40, status=1)["pairs"]
     verdicts = {name: each["verdict"] for name, each in found.items()}
 
@@ -96,6 +104,7 @@ def test_each_pair_gets_the_verdict_that_its_runs_support(tmp_path, home):
         "script_differs": ["b\n"],
         "script_unfed": ["3\n"],
         "entry_uncalled": [0],
+        "in_place": [[1, 2]],
     }
     planted = found["planted"]["difference"]
     assert planted["generated"]
@@ -105,20 +114,37 @@ def test_each_pair_gets_the_verdict_that_its_runs_support(tmp_path, home):
         "helpers": "JavaScript side lacks the entry point parse",
         "random": "varies by itself in Python",
         "always_raises": "on every input",
-        "in_place": "returns nothing",
+        "silent": "returns nothing",
+        "writes": "writes files",
         "untyped": "declares no types",
         "broken": "Python side does not parse",
     }.items():
         assert reason in found[name]["reason"]
     assert "loops: 1 in JavaScript, 0 in Python" in found["huge"]["flags"]
 
-    swapped = open_corpus(folder, Home(), ["js", "py"])
-    assert known_verdicts(Venue(Home()), swapped) == verdicts
-    text = steelyard("pairs", "check", folder, "--filter", "planted", "--inputs", 0).stdout
+    assert known_verdicts(folder, "js", "py") == verdicts
+    text = steelyard("pairs", "check", folder, "--filter", "/PL*ted", "--inputs", 0).stdout
     assert "on 3 inputs" in text
     (folder / "typed.python").write_text(python("return n"))
     del verdicts["typed"]
-    assert known_verdicts(Venue(Home()), open_corpus(folder, Home())) == verdicts
+    assert known_verdicts(folder) == verdicts
+
+
+def test_a_verdict_holds_only_for_the_tools_and_the_profile_that_gave_it(tmp_path, home):
+    (tmp_path / "languages").mkdir()
+    (profile := tmp_path / "languages/own.toml").write_text(many := 'driver.processes = "many"\n')
+    (tmp_path / "toolchains.toml").write_text('[own]\nrun = "./runtime {source}"')
+    (runtime := tmp_path / "runtime").write_text("#!/bin/sh\n/bin/echo 2")
+    runtime.chmod(0o755)
+    write_corpus(tmp_path, {"two": ("2", "print(2)", {"stdin": [""]})}, ("own", "python"))
+    steelyard("pairs", "check", tmp_path, "--inputs", 0)
+    assert known_verdicts(tmp_path) == {"two": "equivalent"}
+    profile.write_text(many + "interface.exact_bits = 8")
+    assert known_verdicts(tmp_path) == {}
+    profile.write_text(many + 'title = "Mine"')
+    assert known_verdicts(tmp_path) == {"two": "equivalent"}
+    runtime.write_text("#!/bin/sh\necho 3")
+    assert known_verdicts(tmp_path) == {}
 
 
 @needs_node

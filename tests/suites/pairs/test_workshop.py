@@ -19,8 +19,9 @@ from steelyard.process.building import BuildFailed, Lacking
 from steelyard.process.toolchains import Toolchains
 from steelyard.store.home import Home
 from steelyard.store.toolchain_files import read_toolchains
+from steelyard.suites.pairs.driver import Function
 from steelyard.suites.pairs.language import Languages
-from steelyard.suites.pairs.workshop import Function, Workshop
+from steelyard.suites.pairs.workshop import Workshop
 
 # `act` does what its first argument says, to the second, and hides any refusal.
 SOURCES = {
@@ -29,6 +30,7 @@ import os, socket, subprocess, sys
 print("loading")
 def add_up(a, b): return a + b
 def echo(*given): return given
+def clip(a, b): b[0] = min(a[0], b[0])
 def act(what, target):
     if what == "raise": raise ValueError(target)
     if what == "exit": os._exit(7)
@@ -55,6 +57,7 @@ const fs = require("fs");
 console.log("loading");
 const addUp = (a, b) => a + b;
 function echo(...all) { return all; }
+function clip(a, b) { b[0] = Math.min(a[0], b[0]); }
 async function act(what, target) {
   if (what == "raise") throw new RangeError(target);
   if (what == "exit") process.exit(7);
@@ -80,6 +83,7 @@ if (require.main === module) console.log(fs.readFileSync(0, "utf8").toUpperCase(
     "rust": """
 use std::collections::HashMap;
 fn add_up(a: i64, b: i64) -> i64 { a + b }
+fn clip(a: &mut Vec<i32>, b: &mut [i32]) { b[0] = a[0].min(b[0]) }
 type Table = HashMap<String, Vec<i32>>;
 fn echo<'a>(texts: Vec<String>, numbers: &'a [f64], big: i64, flag: bool, nothing: Option<char>,
     table: Table) -> (Vec<String>, &'a [f64], (i64, bool), Option<char>, Table) {
@@ -114,6 +118,7 @@ using System.Runtime.InteropServices;
 namespace Sample;
 class Tools {
     int AddUp(int a, int b) => a + b;
+    static void Clip(List<int> a, int[] b) => b[0] = Math.Min(a[0], b[0]);
     public static object Echo(string[] texts, List<double> numbers, long big, bool flag,
         int? nothing, Dictionary<string, int[]> table)
         => (texts, numbers, big, flag, nothing, table);
@@ -158,7 +163,7 @@ def language(name):
 
 @pytest.fixture(scope="module", params=SOURCES)
 def program(request, workshop):
-    functions = [ADD, ECHO, ACT, Function("absent", 0)]
+    functions = [ADD, ECHO, ACT, Function("clip", 2), Function("absent", 0)]
     with workshop.built(language(request.param), SOURCES[request.param], functions) as built:
         yield built
 
@@ -172,8 +177,18 @@ def test_values_travel_exactly(program):
     assert (got_texts, got_numbers[:-1]) == (texts, numbers[:-1])
     assert math.isnan(got_numbers[-1])
     assert rest in ([2**63 - 1, True, None, {"a": [1]}], [[2**63 - 1, True], None, {"a": [1]}])
-    assert (outcome.printed, outcome.effects) == ("", [])
+    assert (outcome.printed, outcome.logged, outcome.changed, outcome.effects) == (
+        "",
+        False,
+        [],
+        [],
+    )
     assert program.call_each(Function("absent", 0), [[], []])[1].stopped == "missing function"
+
+
+def test_a_changed_argument_is_reported(program):
+    outcomes = program.call_each(Function("clip", 2), [[[1], [5, 7]], [[9], [5, 7]]])
+    assert [each.changed for each in outcomes] == [[[1, 7]], []]
 
 
 def test_a_whole_program_reads_and_prints(program):

@@ -50,6 +50,10 @@ class Outcome(Struct):
     stopped: str | None = None
     """One of the words at the top of this file."""
     printed: str = ""
+    logged: bool = False
+    """Whether it wrote to standard error."""
+    changed: list[Any] | None = None
+    """The arguments that the call changed, as it left them. None if the driver does not say."""
     effects: list[str] = []
     """Attempts seen from outside: fs:r, fs:w, net and proc."""
     detail: str = ""
@@ -60,6 +64,7 @@ class Outcome(Struct):
 
 class _Reply(Struct, forbid_unknown_fields=True):
     value: Any = None
+    changed: list[Any] | None = None
     raised: Raised | None = None
     stopped: (
         Literal["memory", "crash", "missing function", "wrong arguments", "value that is not JSON"]
@@ -110,14 +115,9 @@ class Program:
     def run_whole(self, stdin: str, limit_s: float = 5) -> Outcome:
         """Its own main. To end with a status other than 0 is a crash."""
         with self._started(stdin.encode(errors="replace")) as process:
-            process.send(b"null\n")
-            try:
-                process.run(limit_s)
-            except Overrun as overrun:
-                return _outcome(process, _overran(overrun))
-            if process.replies:
-                return _outcome(process, _next_reply(process) or _garbled())
-            return _outcome(process, _died(process) if process.exit_code else _Reply())
+            outcome = _outcome(process, _ending(process, limit_s))
+        # Without a driver, the runtime's own doings cannot be told from the program's.
+        return outcome if self._driven else replace(outcome, effects=[])
 
     @contextmanager
     def _started(self, stdin: bytes = b"") -> Iterator[Confined]:
@@ -128,6 +128,17 @@ class Program:
                 if ready.stopped or not alive:
                     raise PlatformError(f"A driver did not start: {ready.detail or ready.stopped}")
             yield process
+
+
+def _ending(process: Confined, limit_s: float) -> _Reply | Outcome:
+    process.send(b"null\n")
+    try:
+        process.run(limit_s)
+    except Overrun as overrun:
+        return _overran(overrun)
+    if process.replies:
+        return _next_reply(process) or _garbled()
+    return _died(process) if process.exit_code else _Reply()
 
 
 def _ask(process: Confined, request: Any, limit_s: float) -> tuple[Outcome, bool]:
@@ -157,7 +168,7 @@ def _next_reply(process: Confined) -> _Reply | None:
     except (ValueError, RecursionError) as error:
         return _Reply(stopped="value that is not JSON", detail=str(error))
     try:
-        json.dumps(reply.value, ensure_ascii=False).encode()
+        json.dumps([reply.value, reply.changed], ensure_ascii=False).encode()
     except UnicodeError:
         return _Reply(stopped="value that is not JSON", detail="a string is not valid Unicode")
     return reply
@@ -189,7 +200,7 @@ def _not_loaded(loaded: Outcome) -> Outcome:
 
 
 def _outcome(process: Confined, reply: _Reply | Outcome) -> Outcome:
-    printed = process.printed.decode(errors="replace")
+    printed, logged = process.printed.decode(errors="replace"), bool(process.errors)
     process.printed.clear()
     process.errors.clear()
     if raised := reply.raised:
@@ -200,6 +211,8 @@ def _outcome(process: Confined, reply: _Reply | Outcome) -> Outcome:
         raised=raised,
         stopped=reply.stopped,
         printed=printed,
+        logged=logged,
+        changed=reply.changed,
         effects=sorted(process.take_effects()),
         detail=_kept(reply.detail),
     )

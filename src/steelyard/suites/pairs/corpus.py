@@ -1,14 +1,15 @@
 """A manifest of paired programs. Calor's `manifest.json` is read as it is."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from steelyard.core.errors import InputError
-from steelyard.core.wording import listed
 from steelyard.store.documents import converted, read_document, read_text
 from steelyard.store.home import Home
 from steelyard.suites.pairs.language import Language, Languages
@@ -66,13 +67,43 @@ class Pair(Struct, frozen=True, kw_only=True):
     """Inputs for whole programs."""
     questions: list[Question]
 
+    @property
+    def item_id(self) -> str:
+        """An id is printable, which a tab or the joiner in an emoji is not."""
+        return self.name if self.name.isprintable() else repr(self.name)[1:-1]
+
 
 class Corpus(Struct, frozen=True):
     name: str
-    folder: Path
+    manifest: Path
     languages: tuple[Language, Language]
     """A ratio above 1 favours the first."""
     pairs: list[Pair]
+
+    @property
+    def folder(self) -> Path:
+        return self.manifest.parent
+
+    @property
+    def files(self) -> Iterator[Path]:
+        yield self.manifest
+        yield from (path_of(self.folder, side.file) for pair in self.pairs for side in pair.sides)
+
+    @property
+    def has_unread_files(self) -> bool:
+        return any(side.problem for pair in self.pairs for side in pair.sides)
+
+    def filtered(self, pattern: str) -> "Corpus":
+        """With the pairs that have this text, or this pattern with * and ?, in CATEGORY/NAME."""
+        pairs = [
+            pair
+            for pair in self.pairs
+            if pattern.lower() in (place := f"{pair.category}/{pair.name}".lower())
+            or fnmatchcase(place, f"*{pattern.lower()}*")
+        ]
+        if not pairs:
+            raise InputError(f"No pair of {self.name} matches --filter {pattern}. Change it.")
+        return replace(self, pairs=pairs)
 
 
 def open_corpus(
@@ -90,12 +121,7 @@ def open_corpus(
     names = (
         languages or own or [key.removesuffix("file") for key in rows[0] if key.endswith("file")]
     )
-    if len(names) != 2:
-        found = listed(list(names)) or "none"
-        raise InputError(f"{path}: a study takes two languages, not {found}. Give --languages A,B.")
-    first, second = map(known.get, names)
-    if first.name == second.name:
-        raise InputError(f"{path}: both sides would be {first.title}. Give two --languages.")
+    first, second = known.two(names, path)
     shape = dict[str, list[Question]]
     asked = converted(
         path, document.get("comprehensionquestions", {}), shape, "comprehensionQuestions"
@@ -120,7 +146,7 @@ def open_corpus(
             questions=entry.questions or asked.get(entry.name) or asked.pop(str(entry.id), []),
         )
     name = path.parent.name if path.name.lower() == MANIFEST_NAME else path.stem
-    return Corpus(name, path.parent, (first, second), list(pairs.values()))
+    return Corpus(name, path, (first, second), list(pairs.values()))
 
 
 def is_corpus(folder: Path) -> bool:
@@ -142,8 +168,12 @@ def _side(manifest: Path, place: str, row: dict[str, Any], language: Language) -
     return read_side(manifest.parent, file)
 
 
+def path_of(folder: Path, file: str) -> Path:
+    return folder / file.replace("\\", "/")
+
+
 def read_side(folder: Path, file: str) -> Side:
     try:
-        return Side(file, read_text(folder / file.replace("\\", "/")).removeprefix("\ufeff"))
+        return Side(file, read_text(path_of(folder, file)).removeprefix("\ufeff"))
     except InputError as error:
         return Side(file, None, str(error))

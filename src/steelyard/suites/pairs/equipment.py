@@ -1,42 +1,47 @@
-"""What building and running two languages' programs takes, on whichever machine does it."""
+"""A study's tools, on the machine that builds and runs its programs."""
 
+from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
-from msgspec import Struct
+import msgspec
 
+from steelyard.core.jsonvalues import to_json
 from steelyard.process import sandbox
 from steelyard.process.building import Lacking
-from steelyard.process.sandbox import SandboxMode
-from steelyard.process.toolchains import Toolchain, Toolchains
+from steelyard.process.toolchains import Toolchains
 from steelyard.store.home import Home
-from steelyard.store.trees import Folders, folders_of
 from steelyard.suites.pairs.language import Language
+from steelyard.suites.pairs.tools import Tools
 from steelyard.suites.pairs.workshop import Workshop
 
 
-class Tools(Struct, frozen=True):
-    languages: tuple[Language, Language]
-    toolchains: dict[str, Toolchain]
-    sandbox: SandboxMode
+def equipped(settings: Mapping[str, Any]) -> tuple[Workshop, tuple[Language, Language]]:
+    """From an evaluation's settings. A worker keeps its workshop, which has found the tools."""
+    return _equipped(to_json(settings))
 
-    def workshop(self, home: Home) -> Workshop:
-        toolchains = Toolchains()
-        toolchains.by_name |= self.toolchains
-        return Workshop(home, toolchains, self.sandbox)
 
-    @property
-    def folders(self) -> Folders:
-        return folders_of([*self.languages, *self.toolchains.values()])
+@cache
+def _equipped(settings: str) -> tuple[Workshop, tuple[Language, Language]]:
+    tools = msgspec.json.decode(settings, type=Tools)
+    return _workshop(tools, Home()), tools.languages
 
 
 def versions_of(tools: Tools, home: Home) -> list[dict[str, Any] | str]:
-    """For each language, its tools' versions or else what this machine lacks."""
+    workshop = _workshop(tools, home)
+    return [versions_in(workshop, language) for language in tools.languages]
+
+
+def versions_in(workshop: Workshop, language: Language) -> dict[str, Any] | str:
+    """Its tools' versions, or else what this machine lacks."""
+    try:
+        return workshop.require(language)
+    except Lacking as error:
+        return str(error).rstrip(".")
+
+
+def _workshop(tools: Tools, home: Home) -> Workshop:
     sandbox.require(tools.sandbox)
-    workshop = tools.workshop(home)
-    found: list[dict[str, Any] | str] = []
-    for language in tools.languages:
-        try:
-            found.append(workshop.require(language))
-        except Lacking as error:
-            found.append(str(error).rstrip("."))
-    return found
+    toolchains = Toolchains()
+    toolchains.by_name |= tools.toolchains
+    return Workshop(home, toolchains, tools.sandbox)

@@ -95,6 +95,19 @@ class Languages:
             )
         return language
 
+    def two(self, names: Sequence[str], manifest: Path) -> tuple[Language, Language]:
+        if len(names) != 2:
+            raise InputError(
+                f"{manifest}: a study takes two languages, not {listed(list(names)) or 'none'}. "
+                "Give --languages A,B."
+            )
+        first, second = map(self.get, names)
+        if first.name == second.name:
+            raise InputError(
+                f"{manifest}: both sides would be {first.title}. Give two --languages."
+            )
+        return first, second
+
     def for_file(self, path: Path) -> Language | None:
         everyone = map(self._language, reversed(self._profiles))
         return next((each for each in everyone if path.suffix.lower() in each.extensions), None)

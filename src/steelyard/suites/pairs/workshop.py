@@ -23,11 +23,9 @@ from steelyard.process.toolchains import Toolchain, Toolchains
 from steelyard.process.watch import Overrun
 from steelyard.store.documents import read_text
 from steelyard.store.home import Home
-from steelyard.suites.pairs.calling import Outcome, Program, Raised
+from steelyard.suites.pairs.calling import Program
 from steelyard.suites.pairs.driver import Form, Function, driver_of, folded, glue_for
 from steelyard.suites.pairs.language import Language
-
-__all__ = ["Function", "Outcome", "Program", "Raised", "Workshop"]
 
 BUILD_LIMIT_S = 60.0
 COMPILER_MEMORY_BYTES = 2 << 30
@@ -39,17 +37,9 @@ _PACKAGE = Path(__file__).parents[2]
 
 
 class Workshop:
-    def __init__(
-        self,
-        home: Home,
-        toolchains: Toolchains,
-        sandbox: SandboxMode = "on",
-        hidden: Sequence[Path | str] = (),
-    ) -> None:
-        """`hidden` paths stay unreadable even among a toolchain's files, as the store does."""
+    def __init__(self, home: Home, toolchains: Toolchains, sandbox: SandboxMode = "on") -> None:
         self._home, self._toolchains = home, toolchains
-        kept_out = (home.folder, _PACKAGE, *hidden)
-        self._sandbox = Sandbox(mode=sandbox, hidden=tuple(map(str, kept_out)))
+        self._sandbox = Sandbox(mode=sandbox, hidden=(str(home.folder), str(_PACKAGE)))
         self._benches: dict[str, _Bench] = {}
 
     def require(self, language: Language) -> dict[str, str]:
@@ -98,9 +88,8 @@ class _Bench:
             self._tools = self._tools._replace(programs=programs)
         else:
             self._tools = self._runner = find_installation(own, driver)
-        self._reads = [
-            path for each in (self._tools, self._runner) for path in each.own + each.libraries
-        ]
+        reads = (path for each in (self._tools, self._runner) for path in each.own + each.libraries)
+        self._reads = list(dict.fromkeys(reads))
         self._file = driver.file or f"program{next(iter(language.extensions), '.txt')}"
         self._is_proven = False
 

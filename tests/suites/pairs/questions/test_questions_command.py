@@ -69,12 +69,14 @@ def test_true_answers_score_full_marks_on_the_bundled_corpus():
     assert set(findings(model)["categories"]) == {"behaviour", "effects", "semantics", "structure"}
 
 
-def test_a_gap_is_found_whichever_language_is_first_and_runs_do_not_narrow_it(tmp_path):
+def test_a_gap_is_claimed_on_equivalent_pairs_only_and_runs_do_not_narrow_it(tmp_path):
     with Provider(knows_only_python) as provider:
         command = ["pairs", "questions", corpus_in(tmp_path), *served(provider)]
+        (tmp_path / "0.js").write_text("function g() {}")
         [once] = steelyard_json(*command)["models"]
-        [swapped] = steelyard_json(*command, "--languages=js,py", "--runs=3")["models"]
-    assert once["verdict"] == swapped["verdict"] == "python"
+        [swapped] = steelyard_json(*command, "--languages=js,py", "--runs=3", "--check")["models"]
+    assert (once["verdict"], once["on_equivalent_pairs"]) == ("inconclusive", None)
+    assert (swapped["verdict"], swapped["on_equivalent_pairs"]["pairs"]) == ("python", 7)
     ours, theirs = findings(once)["overall"], findings(swapped)["overall"]
     assert (ours["difference"], theirs["difference"], theirs["questions"]) == (1, -1, 8)
     low, high = ours["difference_interval"]
@@ -119,9 +121,19 @@ def test_prose_is_marked_as_a_heuristic_and_decides_no_verdict(tmp_path):
         return Reply(text="Always returns a constant" if "def " in seen.prompt else "\x1b[2J")
 
     with Provider(script) as provider:
-        text = steelyard("pairs", "questions", tmp_path, *served(provider), "--verbose").stdout
+        flags = *served(provider), "--verbose", f"--output={tmp_path / 'out.json'}"
+        text = steelyard("pairs", "questions", tmp_path, *flags).stdout
+    [model] = json.loads((tmp_path / "out.json").read_text())["models"]
+    assert model["summary"]["metrics"] == {
+        "accuracy_python": 1,
+        "accuracy_javascript": 1,
+        "difference": 0,
+        "prose_overlap_python": 1,
+        "prose_overlap_javascript": 0,
+    }
     assert re.search(r"all questions +16 +1\.000 .* 0\.500 .* \+0\.500 .* heuristic", text)
-    assert re.search(r"without prose +8 .* \+0\.000 .* inconclusive", text)
+    assert re.search(r"without prose +8 .* \+0\.000 ", text)
+    assert "Every figure is descriptive" in text
     assert "The truth is prose for 8 questions." in text
     assert "8 of the wrong replies about JavaScript had no `Answer:` line" in text
     assert r"wrong: \x1b[2J" in text

@@ -2,13 +2,13 @@ import msgspec
 import pytest
 
 from steelyard.store.home import Home
+from steelyard.suites.pairs.calling import Outcome, Raised
 from steelyard.suites.pairs.language import Languages
 from steelyard.suites.pairs.tasks import manifest
 from steelyard.suites.pairs.tasks.errors import errors_of
 from steelyard.suites.pairs.tasks.matching import matches
 from steelyard.suites.pairs.tasks.observing import Observed, _differ
 from steelyard.suites.pairs.tasks.rules import Rule, grade
-from steelyard.suites.pairs.workshop import Outcome, Raised
 
 CHECK = 'raise ValueError(f"{n} is negative")'
 CASES = [{"input": [4], "expected": 2}, {"input": [-1], "expectsContractViolation": True}]
@@ -110,7 +110,15 @@ def test_the_original_tables_of_error_quality(language, got, quality):
             1,
         ),
         ("javascript", "throw new TypeError('bad')", raising("TypeError", "Cannot read x"), 0),
-        ("rust", "assert!(n > 0);", raising("panic", "assertion failed: n > 0"), 1),
+        ("rust", "assert!(n > 0);", raising("panic", "assertion failed: n > 0"), 0.5),
+        ("rust", 'assert!(n > 0, "n<1");', raising("panic", "n<1"), 1),
+        ("rust", "assert_eq!(n, 0);", raising("panic", "assertion `left == right` failed\n"), 0.5),
+        ("javascript", "assert(n > 0);", raising("AssertionError", "false == true"), 0.5),
+        ("javascript", "assert(n > 0, 'low');", raising("AssertionError", "low"), 1),
+        ("python", 'raise ValueError("n < 0")', raising("ValueError", "n < 0"), 1),
+        ("python", 'raise ValueError(f"{n} < 0")', raising("ValueError", "-1 < 0"), 1),
+        ("python", 'raise ValueError("")', raising("ValueError"), 0.5),
+        ("python", 'raise ValueError(f"{a}: {b}!")', raising("ValueError", "bad int: 'x'"), 0),
         ("rust", 'panic!("too big")', raising("panic", "attempt to divide by zero"), 0),
         ("csharp", 'throw new E("Too low", "n");', raising("E", "Too low (Parameter 'n')"), 1),
     ],

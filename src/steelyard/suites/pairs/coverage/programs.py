@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from steelyard.core.errors import InputError
 from steelyard.store.home import Home
-from steelyard.suites.pairs.corpus import BUNDLED, Side, is_corpus, open_corpus, read_side
+from steelyard.suites.pairs.corpus import BUNDLED, Side, is_corpus, open_corpus, path_of, read_side
 from steelyard.suites.pairs.language import Language, Languages
 
 _NOT_SOURCES = {"node_modules", "__pycache__", "obj", "target"}
@@ -43,7 +43,7 @@ def _of_manifest(path: Path, home: Home, profiles: Sequence[Path]) -> Iterator[P
     corpus = open_corpus(path, home, (), profiles)
     for pair in corpus.pairs:
         for language, side in zip(corpus.languages, pair.sides, strict=True):
-            yield Program(corpus.folder / side.file, language, side)
+            yield Program(path_of(corpus.folder, side.file), language, side)
 
 
 def _of_folder(folder: Path, known: Languages) -> Iterator[Program]:

@@ -17,7 +17,7 @@ _EXACT_IN_A_FLOAT = 1 << 53
 class Match(Enum):
     SAME = auto()
     SILENT = auto()
-    """Both returned nothing, and printed nothing."""
+    """Both returned nothing, printed nothing and changed no argument."""
     RAISED = auto()
     """Both did. Languages name their exceptions differently, so any two are alike."""
     DIFFERENT = auto()
@@ -45,11 +45,14 @@ def match_of(outcomes: Sequence[Outcome], interfaces: Sequence[Interface]) -> Ma
     if bool(first.raised) != bool(second.raised):
         return Match.ONE_RAISED
     if not are_alike(first, second):
-        exact = (is_exact(o.value, each.exact_bits) for o in outcomes for each in interfaces)
+        exact = (
+            is_exact([o.value, o.changed], each.exact_bits) for o in outcomes for each in interfaces
+        )
         return Match.DIFFERENT if all(exact) else Match.TOO_LARGE
     if first.raised:
         return Match.RAISED
-    return Match.SILENT if first.value is None and not first.printed else Match.SAME
+    shown = first.value is not None or first.printed or (first.changed and second.changed)
+    return Match.SAME if shown else Match.SILENT
 
 
 def are_alike(first: Outcome, second: Outcome) -> bool:
@@ -57,6 +60,7 @@ def are_alike(first: Outcome, second: Outcome) -> bool:
         (bool(first.raised), bool(first.stopped)) == (bool(second.raised), bool(second.stopped))
         and first.printed.replace("\r\n", "\n") == second.printed.replace("\r\n", "\n")
         and same_value(first.value, second.value)
+        and (None in (first.changed, second.changed) or same_value(first.changed, second.changed))
     )
 
 

@@ -1,24 +1,18 @@
 """The check as a benchmark: an item is a pair's given inputs, and its answer is the two sides."""
 
 from collections.abc import Sequence
-from functools import cache
 
 import msgspec
 
 from steelyard.core.benchmark import Benchmark, Metric
 from steelyard.core.dataset import Dataset, Item
-from steelyard.core.jsonvalues import to_json
 from steelyard.core.program import Declaration, Needs
 from steelyard.core.stages import EvaluationInput, ItemResult, ReductionInput, Summary, outcomes
-from steelyard.process import sandbox
-from steelyard.store.home import Home
 from steelyard.suites.pairs.corpus import Side
-from steelyard.suites.pairs.equipment import Tools
+from steelyard.suites.pairs.equipment import equipped, versions_in
 from steelyard.suites.pairs.equivalence.examining import examine
 from steelyard.suites.pairs.equivalence.subjects import Given
-from steelyard.suites.pairs.equivalence.verdicts import REVISION, VERDICTS, Rule
-from steelyard.suites.pairs.language import Language
-from steelyard.suites.pairs.workshop import Workshop
+from steelyard.suites.pairs.equivalence.verdicts import REVISION, VERDICTS, Rule, tools_key
 
 _DECLARED = Declaration(needs=Needs(timeout_s=None), revision=REVISION)
 
@@ -36,8 +30,8 @@ def check_benchmark(name: str, items: Sequence[Item], rule: Rule) -> Benchmark:
 
 @_DECLARED
 def run_both_sides(request: EvaluationInput) -> ItemResult:
-    """The evidence is a `Finding`, with the `key` of the pair's content."""
-    workshop, languages = _equipment(to_json(request.context.settings))
+    """The evidence is a `Finding`, with a `key`: those of its content and its tools."""
+    workshop, languages = equipped(request.context.settings)
     sides = msgspec.convert(request.candidate.value["sides"], list[Side])
     finding = examine(
         workshop,
@@ -45,20 +39,14 @@ def run_both_sides(request: EvaluationInput) -> ItemResult:
         msgspec.convert(request.item.input, Given),
         msgspec.convert(request.context.protocol, Rule),
     )
+    tools = tools_key(languages, [versions_in(workshop, each) for each in languages])
+    key = f"{request.candidate.value['key']}/{tools}"
     decided = finding.verdict != "unverified"
     return ItemResult(
         outcome=finding.verdict,
         metrics={"equivalent": int(finding.verdict == "equivalent")} if decided else {},
-        evidence=msgspec.to_builtins(finding) | {"key": request.candidate.value["key"]},
+        evidence=msgspec.to_builtins(finding) | {"key": key},
     )
-
-
-@cache
-def _equipment(text: str) -> tuple[Workshop, Sequence[Language]]:
-    """A worker keeps its workshop, which has found the toolchains."""
-    tools = msgspec.json.decode(text, type=Tools)
-    sandbox.require(tools.sandbox)
-    return tools.workshop(Home()), tools.languages
 
 
 @_DECLARED

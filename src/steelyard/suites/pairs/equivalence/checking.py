@@ -1,34 +1,25 @@
-"""Checks a corpus on the engine, and recalls earlier checks. The engine loads on first use."""
+"""Checks a corpus on the engine, and recalls earlier checks."""
 
-from collections.abc import Callable, Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
-from msgspec import Struct, field
+from msgspec.structs import replace
 
 from steelyard.core.dataset import Item
 from steelyard.core.digests import digest_json
 from steelyard.core.evaluation import Answer, Evaluation
 from steelyard.core.jsonvalues import to_json
 from steelyard.core.versions import name_from
-from steelyard.process.sandbox import SandboxMode, require
-from steelyard.store.toolchain_files import read_toolchains
+from steelyard.engine.beginning import Recorded, RunOptions
+from steelyard.engine.publish import store_benchmark
+from steelyard.engine.venue import Venue
+from steelyard.process.sandbox import require
 from steelyard.suites.pairs.corpus import Corpus, Pair
-from steelyard.suites.pairs.equivalence.verdicts import Finding, Rule, content_key
-
-if TYPE_CHECKING:
-    from steelyard.engine.venue import Venue
+from steelyard.suites.pairs.equivalence.interface import interface_of
+from steelyard.suites.pairs.equivalence.verdicts import Finding, Rule, content_key, tools_key
+from steelyard.suites.pairs.tools import ToolChoice
 
 _CANDIDATE = "checked-pairs"
-
-
-class CheckOptions(Struct, frozen=True, kw_only=True):
-    rule: Rule = field(default_factory=Rule)
-    toolchains: Sequence[Path] = ()
-    sandbox: SandboxMode = "on"
-    workers: int | None = None
-    show_progress: Callable[[int, int], None] = lambda finished, total: None
 
 
 class Checked(NamedTuple):
@@ -41,52 +32,50 @@ class Checked(NamedTuple):
         return {name: finding.verdict for name, finding in self.findings.items()}
 
 
-def check_pairs(venue: "Venue", corpus: Corpus, options: CheckOptions | None = None) -> Checked:
-    from steelyard.engine.beginning import Recorded, RunOptions
-    from steelyard.engine.publish import store_benchmark
-    from steelyard.suites.pairs.equipment import Tools
-    from steelyard.suites.pairs.equivalence.benchmark import check_benchmark
-    from steelyard.suites.pairs.equivalence.interface import interface_of
-
-    options = options or CheckOptions()
+def check_pairs(
+    venue: Venue, corpus: Corpus, rule: Rule, choice: ToolChoice, options: RunOptions
+) -> Checked:
     if venue.is_here:
-        require(options.sandbox)
+        require(choice.sandbox)
+    from steelyard.suites.pairs.equivalence.benchmark import check_benchmark  # it needs Linux
+
     for language in corpus.languages:
         interface_of(language)  # a faulty profile is bad input, not a failing evaluator
-    toolchains = read_toolchains(venue.home, corpus.folder, options.toolchains)
-    tools = Tools(corpus.languages, toolchains.by_name, options.sandbox)
-    items = [
-        Item(repr(pair.name)[1:-1] or "-", _given(pair), tags=pair.category or ())
-        for pair in corpus.pairs
-    ]
+    items = [Item(pair.item_id, _given(pair), tags=pair.category or ()) for pair in corpus.pairs]
     answers = [to_json({"key": _key(corpus, pair), "sides": pair.sides}) for pair in corpus.pairs]
-    benchmark = check_benchmark(name_from(f"{corpus.name}-check"), items, options.rule)
+    benchmark = check_benchmark(name_from(f"{corpus.name}-check"), items, rule)
     stored, _ = venue.evaluate(
         store_benchmark(benchmark, venue.home.artifacts),
         Recorded(_CANDIDATE, digest_json(answers), 1, lambda: enumerate(map(Answer, answers))),
-        RunOptions(
-            workers=options.workers,
-            settings=msgspec.to_builtins(tools),
-            folders=tools.folders,
-            show_progress=options.show_progress,
-        ),
+        choice.tools(corpus.languages, corpus.folder, venue.home).given_to(options),
     )
     findings = venue.evidence(stored, Finding)
     names = (pair.name for pair in corpus.pairs)
     return Checked(stored.evaluation, dict(zip(names, findings, strict=True)))
 
 
-def known_verdicts(venue: "Venue", corpus: Corpus) -> dict[str, str]:
-    """By name, for the pairs that were checked just as they are. It builds nothing.
+def verdicts_of(
+    venue: Venue, corpus: Corpus, choice: ToolChoice, checking: RunOptions | None = None
+) -> dict[str, str]:
+    """By name, for the pairs that were checked just as they are, with the tools of today.
 
-    The newest check counts, except that a difference stands: other inputs do not disprove it.
+    With `checking`, all are checked first. The newest check counts, except that a difference
+    stands: other inputs do not disprove it.
     """
+    fresh = check_pairs(venue, corpus, Rule(), choice, checking).verdicts if checking else {}
     known: dict[str, str] = {}
     for summary in venue.summaries(_CANDIDATE):
         for key, verdict in summary.evidence.get("verdicts", {}).items():
             if key not in known or verdict == "different":
                 known[key] = verdict
-    return {pair.name: known[key] for pair in corpus.pairs if (key := _key(corpus, pair)) in known}
+    keys = {pair.name: _key(corpus, pair) for pair in corpus.pairs} if known else {}
+    if {key.partition("/")[0] for key in known}.isdisjoint(keys.values()):
+        return fresh
+    # Only their versions are asked for, so a machine without a sandbox will do.
+    tools = replace(choice, sandbox="none").tools(corpus.languages, corpus.folder, venue.home)
+    today = tools_key(corpus.languages, tools.versions(venue)[0])
+    found = {name: known.get(f"{key}/{today}") for name, key in keys.items()}
+    return fresh | {name: verdict for name, verdict in found.items() if verdict}
 
 
 def _given(pair: Pair) -> Any:

@@ -8,13 +8,14 @@ from msgspec.structs import replace
 from steelyard.core.mutation.constants import constants_in
 from steelyard.core.wording import listed, shortened
 from steelyard.process.building import BuildFailed, Lacking
+from steelyard.suites.pairs.calling import Program
 from steelyard.suites.pairs.corpus import Side
 from steelyard.suites.pairs.equivalence.outline import MAIN, Outline
 from steelyard.suites.pairs.equivalence.searching import Search
 from steelyard.suites.pairs.equivalence.subjects import Choice, Given, choose
 from steelyard.suites.pairs.equivalence.verdicts import Finding, Rule
 from steelyard.suites.pairs.language import Language
-from steelyard.suites.pairs.workshop import Program, Workshop
+from steelyard.suites.pairs.workshop import Workshop
 
 _LONGEST_MESSAGE = 400
 

@@ -65,6 +65,7 @@ def _did(result: dict[str, Any]) -> str:
         deeds.append(f"raises {shortened(result['raised']['type'], _LONGEST_VALUE)}")
     elif result["value"] is not None or not deeds:
         deeds.append(f"returns {_short(result['value'])}")
+    deeds += [f"changes an argument to {_short(each)}" for each in result["changed"] or ()]
     return " and ".join(deeds)
 
 

@@ -25,6 +25,7 @@ _PATIENCE = 3
 _RERUNS = 2
 _LONGEST_CAUSE = 200
 _REPEATS_IN_A_RERUN = 8
+_NOT_COMPARED = {"fs:w": "writes files", "net": "uses the network", "proc": "starts processes"}
 
 
 class Searched(NamedTuple):
@@ -155,7 +156,10 @@ class Search:
         agreed = counts[Match.SAME] + counts[Match.SILENT] + counts[Match.RAISED]
         lopsided = counts[Match.ONE_EXHAUSTED] + counts[Match.ONE_RAISED]
         doubt = None
-        if any(c.match is Match.ONE_EXHAUSTED and c.arguments in self._given for c in seen):
+        effects = {effect for call in seen for each in call.outcomes for effect in each.effects}
+        if unseen := [deed for effect, deed in _NOT_COMPARED.items() if effect in effects]:
+            doubt = f"{name} {' and '.join(unseen)}, which cannot be compared"
+        elif any(c.match is Match.ONE_EXHAUSTED and c.arguments in self._given for c in seen):
             doubt = f"one side of {name} did not finish on a given input"
         elif counts[Match.SAME]:
             if lopsided > agreed and self._subject.function:
@@ -163,7 +167,7 @@ class Search:
             elif counts[Match.TOO_LARGE] + counts[Match.UNREADABLE] > counts[Match.SAME]:
                 doubt = f"the results of {name} could not be compared on most inputs"
         elif counts[Match.SILENT]:
-            doubt = f"{name} returns nothing and prints nothing"
+            doubt = f"{name} returns nothing, prints nothing and changes no argument"
         elif counts[Match.UNREADABLE] or counts[Match.ONE_MISSING]:
             doubt = f"{name} cannot be compared ({_cause(seen)})"
         elif seen:
@@ -198,4 +202,4 @@ def _exit_as_raise(outcome: Outcome) -> Outcome:
 
 def _result(outcome: Outcome) -> dict[str, Any]:
     fields = msgspec.to_builtins(outcome)
-    return {name: fields[name] for name in ("value", "raised", "stopped", "printed")}
+    return {name: fields[name] for name in ("value", "raised", "stopped", "printed", "changed")}

@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, to_builtins
 
 from steelyard.core.digests import digest_json
 from steelyard.core.errors import InputError
+from steelyard.suites.pairs.language import Language
 
 Verdict = Literal["equivalent", "different", "unverified"]
 
 VERDICTS: tuple[Verdict, ...] = ("equivalent", "different", "unverified")
-REVISION = 2
+REVISION = 3
 """It rises when the rule changes, so that earlier verdicts no longer count."""
 
 
@@ -34,7 +35,7 @@ class Difference(Struct, frozen=True, kw_only=True):
     """None for the whole program, whose one argument is its standard input."""
     input: list[Any]
     results: dict[str, dict[str, Any]]
-    """By language: the `value`, `raised`, `stopped` and `printed`."""
+    """By language: the `value`, `raised`, `stopped`, `printed` and `changed`."""
     generated: bool
     after_calls: int = 0
     """If it shows only after other calls in the same process: how many came before."""
@@ -59,3 +60,12 @@ class Finding(Struct, frozen=True, kw_only=True):
 def content_key(given: Any, sides: Sequence[tuple[str, str | None]]) -> str:
     """Of a pair's given inputs, and each side's language and text, in either order."""
     return digest_json(REVISION, given, sorted(map(digest_json, sides)))
+
+
+def tools_key(languages: Sequence[Language], versions: Sequence[Any]) -> str:
+    """Of all else that a verdict depends on: how each side is read, built and run."""
+    sides = (
+        digest_json(each.name, to_builtins(each.syntax), each.interface, found)
+        for each, found in zip(languages, versions, strict=True)
+    )
+    return digest_json(sorted(sides))[:16]

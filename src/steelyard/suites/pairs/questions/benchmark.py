@@ -14,8 +14,8 @@ from steelyard.core.program import Declaration
 from steelyard.core.stages import EvaluationInput, ItemResult, ReductionInput, Summary, outcomes
 from steelyard.core.versions import name_from
 from steelyard.stats.intervals import Interval, share_interval
-from steelyard.stats.paired import paired_means
-from steelyard.suites.pairs.corpus import Corpus, Pair, Question
+from steelyard.suites.pairs.corpus import Corpus, Question
+from steelyard.suites.pairs.leads import gap_between
 from steelyard.suites.pairs.questions.final_answer import final_answer, has_label
 from steelyard.suites.pairs.questions.grading import is_prose, is_right
 from steelyard.suites.pairs.questions.prompts import WORDING
@@ -88,11 +88,11 @@ Runs = list[list[Marked]]
 """One pair's: for each run, each question."""
 
 
-def questions_benchmark(corpus: Corpus, pairs: Sequence[Pair]) -> Benchmark:
+def questions_benchmark(corpus: Corpus) -> Benchmark:
     name, languages = name_from(f"{corpus.name}-questions"), [e.name for e in corpus.languages]
     items = [
         Item(
-            pair.name,
+            pair.item_id,
             {
                 "programs": [side.text for side in pair.sides],
                 "questions": [each.question for each in pair.questions],
@@ -100,23 +100,26 @@ def questions_benchmark(corpus: Corpus, pairs: Sequence[Pair]) -> Benchmark:
             msgspec.to_builtins(pair.questions),
             [f"category={pair.category}"] if pair.category else [],
         )
-        for pair in pairs
+        for pair in corpus.pairs
     ]
+    kinds = sorted({is_prose(each) for pair in corpus.pairs for each in pair.questions})
+    metrics = [_metric_of(language, prose) for prose in kinds for language in languages]
     return Benchmark(
         name=name,
         dataset=Dataset(name, items),
         evaluator=mark_answers,
         reducer=accuracies,
         protocol={"languages": languages, "wording": WORDING},
-        metrics=[Metric(m, "higher", m, margin=_MARGIN) for m in map(_metric_of, languages)],
+        metrics=[Metric(m, "higher", m, margin=_MARGIN, partial=len(kinds) > 1) for m in metrics],
     )
 
 
-def _metric_of(language: str) -> str:
-    return f"accuracy_{language}"
+def _metric_of(language: str, prose: bool) -> str:
+    """The heuristic's marks stay apart, so that they cannot move an exact figure."""
+    return f"prose_overlap_{language}" if prose else f"accuracy_{language}"
 
 
-@Declaration(revision=2)
+@Declaration(revision=3)
 def mark_answers(request: EvaluationInput) -> ItemResult:
     questions = msgspec.convert(request.item.reference, list[Question])
     replies = msgspec.convert(request.candidate.value, list[list[Said]])
@@ -125,7 +128,10 @@ def mark_answers(request: EvaluationInput) -> ItemResult:
         for question, sides in zip(questions, replies, strict=True)
     ]
     metrics = {
-        _metric_of(language): fmean(each.sides[side].right for each in marked)
+        _metric_of(language, prose): fmean(
+            e.sides[side].right for e in marked if e.heuristic == prose
+        )
+        for prose in sorted({each.heuristic for each in marked})
         for side, language in enumerate(request.context.protocol["languages"])
     }
     return ItemResult(metrics=metrics, evidence=msgspec.to_builtins(marked))
@@ -137,21 +143,20 @@ def _mark(question: Question, said: Said) -> Mark:
     return Mark(answer, right, has_label(said.text), said.input_tokens, said.output_tokens)
 
 
-@Declaration(revision=1)
+@Declaration(revision=2)
 def accuracies(request: ReductionInput) -> Summary:
     languages = request.context.protocol["languages"]
     evidence: list[Any] = [[t.result.evidence for t in item.trials] for item in outcomes(request)]
     pairs = msgspec.convert(evidence, list[Runs])
     runs = len(pairs[0])
     pooled = [[each for run in pair for each in run] for pair in pairs]
-    exact = [kept for pair in pooled if (kept := [each for each in pair if not each.heuristic])]
     by_category: defaultdict[str, dict[int, list[Marked]]] = defaultdict(dict)
     for position, pair in enumerate(pooled):
         for each in pair:
             by_category[each.category].setdefault(position, []).append(each)
     findings = Findings(
         overall=_accuracy(pooled, languages, runs),
-        without_prose=_accuracy(exact, languages, runs) if exact else None,
+        without_prose=exact_accuracy(pairs, languages),
         categories={
             name: _accuracy(list(group.values()), languages, runs)
             for name, group in sorted(by_category.items())
@@ -162,11 +167,19 @@ def accuracies(request: ReductionInput) -> Summary:
             for side, language in enumerate(languages)
         },
     )
-    metrics = {_metric_of(name): share for name, share in findings.overall.shares.items()}
-    return Summary(
-        metrics={**metrics, "difference": findings.overall.difference},
-        annotations=msgspec.to_builtins(findings),
-    )
+    figures = [item.result.metrics for item in outcomes(request)]
+    names = dict.fromkeys(name for each in figures for name in each)
+    metrics = {name: fmean(each[name] for each in figures if name in each) for name in names}
+    if findings.without_prose:
+        metrics["difference"] = findings.without_prose.difference
+    return Summary(metrics=metrics, annotations=msgspec.to_builtins(findings))
+
+
+def exact_accuracy(pairs: Sequence[Runs], languages: Sequence[str]) -> Accuracy | None:
+    """Without the questions whose truth is prose. None if no other is left."""
+    marks = ([each for run in pair for each in run if not each.heuristic] for pair in pairs)
+    exact = list(filter(None, marks))
+    return _accuracy(exact, languages, len(pairs[0])) if exact else None
 
 
 def _accuracy(pairs: Sequence[Sequence[Marked]], languages: Sequence[str], runs: int) -> Accuracy:
@@ -175,17 +188,15 @@ def _accuracy(pairs: Sequence[Sequence[Marked]], languages: Sequence[str], runs:
         language: [fmean(each.sides[side].right for each in pair) for pair in pairs]
         for side, language in enumerate(languages)
     }
-    first, second = shares.values()
-    estimate = paired_means(second, first)
-    interval = estimate.interval
+    difference, interval, p = gap_between(*shares.values())
     return Accuracy(
         pairs=len(pairs),
         questions=sum(map(len, pairs)) // runs,
         shares={language: fmean(each) for language, each in shares.items()},
         intervals={language: share_interval(each) for language, each in shares.items()},
-        difference=estimate.difference,
-        difference_interval=interval and (max(interval[0], -1.0), min(interval[1], 1.0)),
-        p=estimate.p,
+        difference=difference,
+        difference_interval=interval,
+        p=p,
     )
 
 

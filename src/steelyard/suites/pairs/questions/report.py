@@ -1,35 +1,37 @@
 """What a comprehension study found."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import combinations
-from typing import Any
+from itertools import combinations, compress
+from typing import Any, NamedTuple
 
 from steelyard.core.wording import counted, shortened
 from steelyard.report.blocks import Table
 from steelyard.report.model import Report
 from steelyard.stats.agreement import Agreement, across_runs, between_models
-from steelyard.stats.evidence import holm
-from steelyard.stats.intervals import CONFIDENCE, Interval
+from steelyard.suites.pairs.leads import leaders, ranged
 from steelyard.suites.pairs.questions.agreeing import agreement_of
-from steelyard.suites.pairs.questions.benchmark import Accuracy
+from steelyard.suites.pairs.questions.benchmark import Accuracy, exact_accuracy
 from steelyard.suites.pairs.questions.grading import is_prose
 from steelyard.suites.pairs.questions.study import Examined, Study
 
 _INCONCLUSIVE = "inconclusive"
 _ANSWER_CHARACTERS = 40
-_NOTES = (
-    "Each pair weighs the same. Intervals, in brackets, are 95% and over pairs.",
-    "The pairs are not checked here. A difference is about the languages only if "
-    "`steelyard pairs check` finds them equivalent, and is descriptive otherwise.",
-)
+_NOTE = "Each pair weighs the same. Intervals, in brackets, are 95% and over pairs."
 
 ByLanguage = dict[str, Agreement]
+
+
+class _Claim(NamedTuple):
+    accuracy: Accuracy | None
+    """On the equivalent pairs, without prose."""
+    verdict: str
+    """The name of the language that is ahead, or `inconclusive`."""
 
 
 def questions_report(study: Study, *, every_answer: bool = False) -> Report:
     first, second = study.corpus.languages
     labels = [model.respondent.label for model in study.models]
-    verdicts = _verdicts(study)
+    claims = _claims(study)
     consistency = [_by_language(study, across_runs, model) for model in study.models]
     between = {
         (a.respondent.label, b.respondent.label): _by_language(study, between_models, a, b)
@@ -43,7 +45,7 @@ def questions_report(study: Study, *, every_answer: bool = False) -> Report:
         ),
         tables=[
             *(_answers_table(study, model) for model in study.models if every_answer),
-            *(_accuracy_table(study, *each) for each in zip(study.models, verdicts, strict=True)),
+            *(_accuracy_table(study, *each) for each in zip(study.models, claims, strict=True)),
             _tokens_table(study),
             _agreement_table(study, "across runs", dict(zip(labels, consistency, strict=True))),
             _agreement_table(
@@ -51,7 +53,7 @@ def questions_report(study: Study, *, every_answer: bool = False) -> Report:
             ),
         ],
         warnings=list(_warnings(study)),
-        notes=[*_NOTES, *(note for model in study.models for note in _notes(model))],
+        notes=[_NOTE, *(note for model in study.models for note in _notes(model))],
         document={
             "languages": [first.name, second.name],
             "pairs": overall.pairs,
@@ -61,26 +63,24 @@ def questions_report(study: Study, *, every_answer: bool = False) -> Report:
             "models": [
                 {
                     **model.respondent.document(),
-                    "verdict": verdict,
+                    "verdict": claim.verdict,
+                    "on_equivalent_pairs": claim.accuracy,
                     "consistency": steady or None,
                     "answers": list(_answers(study, model)),
                 }
-                for model, verdict, steady in zip(study.models, verdicts, consistency, strict=True)
+                for model, claim, steady in zip(study.models, claims, consistency, strict=True)
             ],
             "agreement": [{"models": two, "languages": each} for two, each in between.items()],
         },
     )
 
 
-def _verdicts(study: Study) -> list[str]:
-    """For each model, the language that is ahead. The heuristic's marks decide nothing."""
-    found = [model.findings.without_prose for model in study.models]
-    verdicts = []
-    for accuracy, p in zip(found, holm([each.p if each else None for each in found]), strict=True):
-        low, high = (accuracy and accuracy.difference_interval) or (-1, 1)
-        is_clear = p is not None and p < 1 - CONFIDENCE and not low <= 0 <= high
-        verdicts.append(study.corpus.languages[high < 0].name if is_clear else _INCONCLUSIVE)
-    return verdicts
+def _claims(study: Study) -> list[_Claim]:
+    names = [language.name for language in study.corpus.languages]
+    found = [exact_accuracy(list(compress(m.marks, study.equivalent)), names) for m in study.models]
+    gaps = [(each.difference_interval, each.p) if each else (None, None) for each in found]
+    ahead = leaders(gaps, names)
+    return [_Claim(each, name or _INCONCLUSIVE) for each, name in zip(found, ahead, strict=True)]
 
 
 def _by_language(
@@ -93,21 +93,23 @@ def _by_language(
     }
 
 
-def _accuracy_table(study: Study, model: Examined, verdict: str) -> Table:
-    findings, languages = model.findings, study.corpus.languages
+def _accuracy_table(study: Study, model: Examined, claim: _Claim) -> Table:
+    findings, languages, verdict = model.findings, study.corpus.languages, claim.verdict
     ahead = next((f"{each.title} ahead" for each in languages if each.name == verdict), verdict)
 
     def row(name: str, accuracy: Accuracy, remark: str = "") -> list[str | float | None]:
-        shares = (_ranged(accuracy.shares[e.name], accuracy.intervals[e.name]) for e in languages)
-        difference = _ranged(accuracy.difference, accuracy.difference_interval, "+")
+        shares = (ranged(accuracy.shares[e.name], accuracy.intervals[e.name]) for e in languages)
+        difference = ranged(accuracy.difference, accuracy.difference_interval, "+")
         return [name, accuracy.questions, *shares, difference, remark]
 
     has_prose = _prose_count(study) > 0
-    rows = [row("all questions", findings.overall, "heuristic" if has_prose else ahead)]
+    rows = [row("all questions", findings.overall, "heuristic" if has_prose else "")]
     if has_prose and findings.without_prose:
-        rows.append(row("without prose", findings.without_prose, ahead))
+        rows.append(row("without prose", findings.without_prose))
     if len(findings.categories) > 1:
         rows += [row(f"  {name}", each) for name, each in findings.categories.items()]
+    if claim.accuracy:
+        rows.append(row("on equivalent pairs", claim.accuracy, ahead))
     titles = [language.title for language in languages]
     return Table([model.respondent.label, "questions", *titles, "difference", ""], rows)
 
@@ -125,7 +127,7 @@ def _tokens_table(study: Study) -> Table:
 
 def _agreement_table(study: Study, title: str, found: dict[str, ByLanguage]) -> Table:
     rows: list[list[str | float | None]] = [
-        [label, language.title, _ranged(agreement.share, agreement.interval), agreement.kappa]
+        [label, language.title, ranged(agreement.share, agreement.interval), agreement.kappa]
         for label, each in found.items()
         for language in study.corpus.languages
         if (agreement := each.get(language.name))
@@ -134,7 +136,7 @@ def _agreement_table(study: Study, title: str, found: dict[str, ByLanguage]) -> 
 
 
 def _answers(study: Study, model: Examined) -> Iterator[dict[str, Any]]:
-    for pair, runs in zip(study.pairs, model.marks, strict=True):
+    for pair, runs in zip(study.corpus.pairs, model.marks, strict=True):
         for number, question in enumerate(pair.questions):
             yield {
                 "pair": pair.name,
@@ -170,10 +172,15 @@ def _answers_table(study: Study, model: Examined) -> Table:
 
 
 def _prose_count(study: Study) -> int:
-    return sum(is_prose(question) for pair in study.pairs for question in pair.questions)
+    return sum(is_prose(question) for pair in study.corpus.pairs for question in pair.questions)
 
 
 def _warnings(study: Study) -> Iterator[str]:
+    if not any(study.equivalent):
+        yield (
+            "Every figure is descriptive, as no pair is known to be equivalent. "
+            "To find out, add --check, or run `steelyard pairs check` first."
+        )
     if prose := _prose_count(study):
         yield (
             f"The truth is prose for {counted(prose, 'question')}. Prose is graded by shared "
@@ -203,8 +210,3 @@ def _notes(model: Examined) -> Iterator[str]:
             f"{respondent.label}: at temperature 0, runs differ only by the server's own noise. "
             "--temperature samples the model."
         )
-
-
-def _ranged(value: float, interval: Interval | None, sign: str = "") -> str:
-    reach = f"{interval[0]:{sign}.3f} to {interval[1]:{sign}.3f}" if interval else "not defined"
-    return f"{value:{sign}.3f} ({reach})"

@@ -1,11 +1,12 @@
 """Asks models about a corpus: the work behind `steelyard pairs questions`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from steelyard.core.errors import InputError
 from steelyard.engine.beginning import RunOptions
@@ -35,14 +36,13 @@ class Examined(Struct, frozen=True):
 
 class Study(Struct, frozen=True):
     corpus: Corpus
-    pairs: list[Pair]
-    """Those that have questions."""
+    """With the pairs that have questions."""
+    equivalent: list[bool]
+    """For each pair, whether it is known to be."""
     models: list[Examined]
 
 
-def pairs_to_ask(corpus: Corpus) -> list[Pair]:
-    if corpus.languages[0].name == corpus.languages[1].name:
-        raise InputError(f"Both languages are {corpus.languages[0].name}. Give two that differ.")
+def with_questions(corpus: Corpus) -> Corpus:
     if not (pairs := [pair for pair in corpus.pairs if pair.questions]):
         raise InputError(
             f"No pair in {corpus.folder} has a question. Add `questions` to its manifest."
@@ -50,7 +50,7 @@ def pairs_to_ask(corpus: Corpus) -> list[Pair]:
     for pair in pairs:
         if problem := pair.sides[0].problem or pair.sides[1].problem:
             raise InputError(f"The pair {pair.name} has questions, but lacks a side. {problem}")
-    return pairs
+    return replace(corpus, pairs=pairs)
 
 
 def survey_of(pairs: Sequence[Pair]) -> Survey:
@@ -62,12 +62,16 @@ def survey_of(pairs: Sequence[Pair]) -> Survey:
 
 
 @contextmanager
-def studied(corpus: Corpus, panel: Panel, venue: Venue, options: RunOptions) -> Iterator[Study]:
+def studied(
+    corpus: Corpus, verdicts: Mapping[str, str], panel: Panel, venue: Venue, options: RunOptions
+) -> Iterator[Study]:
     """The models' runs are finished only when the block succeeds."""
-    pairs = pairs_to_ask(corpus)
-    benchmark = store_benchmark(questions_benchmark(corpus, pairs), venue.home.artifacts)
-    with evaluated(venue, benchmark, panel, survey_of(pairs), options) as respondents:
-        yield Study(corpus, pairs, [_examined(venue, each) for each in respondents])
+    benchmark = store_benchmark(questions_benchmark(corpus), venue.home.artifacts)
+    equivalent = [verdicts.get(pair.name) == "equivalent" for pair in corpus.pairs]
+    # Marking is far quicker than any model, so more workers would only take time to start.
+    options = replace(options, workers=1)
+    with evaluated(venue, benchmark, panel, survey_of(corpus.pairs), options) as respondents:
+        yield Study(corpus, equivalent, [_examined(venue, each) for each in respondents])
 
 
 def _by_question(_position: int, replies: Sequence[Reply]) -> Any:

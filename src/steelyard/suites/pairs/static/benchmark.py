@@ -22,7 +22,6 @@ from steelyard.core.stages import (
     outcomes,
 )
 from steelyard.core.versions import name_from
-from steelyard.store.home import Home
 from steelyard.suites.pairs.corpus import Corpus, Side
 from steelyard.suites.pairs.language import Language
 from steelyard.suites.pairs.static.analysis import analyse
@@ -79,7 +78,7 @@ class Measured(Struct, frozen=True, kw_only=True):
 
 
 def static_benchmark(corpus: Corpus, rule: Rule) -> Benchmark:
-    items = [Item(_id_of(pair.name), None, tags=pair.category or ()) for pair in corpus.pairs]
+    items = [Item(pair.item_id, None, tags=pair.category or ()) for pair in corpus.pairs]
     name = name_from(f"{corpus.name}-static")
     paired = [Metric(m, "higher", m, partial=True) for m in rule.measures if m != COMPILES]
     resampled = [OVERALL] * bool(rule.metrics) + [COMPILES] * bool(rule.compilers)
@@ -91,11 +90,6 @@ def static_benchmark(corpus: Corpus, rule: Rule) -> Benchmark:
         protocol=msgspec.to_builtins(rule),
         metrics=[*paired, *(Metric(each, "higher") for each in resampled)],
     )
-
-
-def _id_of(name: str) -> str:
-    """An id is printable, which a tab or the joiner in an emoji is not."""
-    return name if name.isprintable() else repr(name)[1:-1]
 
 
 class _Instruments:
@@ -143,11 +137,11 @@ class _Instruments:
 
     def _compile(self, side: int, text: str) -> str | None:
         from steelyard.process.building import Lacking
-        from steelyard.suites.pairs.equipment import Tools
+        from steelyard.suites.pairs.equipment import equipped
 
-        tools = msgspec.convert(self.context.settings, Tools)
+        workshop, languages = equipped(self.context.settings)
         try:
-            return tools.workshop(Home()).compiles(tools.languages[side], text)
+            return workshop.compiles(languages[side], text)
         except Lacking as error:
             raise PlatformError(
                 f"{self.rule.languages[side].title} cannot be built: {error}"

@@ -64,8 +64,9 @@ def compare_results(baseline: Results, results: Results, threshold: float) -> Fi
         had = (name for name, scores in old.scores.items() if has_ratio(scores))
         if lost := [n for n in had if n in results.rules and not has_ratio(new.scores.get(n))]:
             missing_pairs[old.name] = f"no longer has a ratio for {listed(lost, 3)}"
-        elif old.verdict == EQUIVALENT and new.verdict in ("different", "unverified"):
-            missing_pairs[old.name] = f"was equivalent, and is now {new.verdict}"
+        elif old.verdict == EQUIVALENT and new.verdict != EQUIVALENT:
+            way_on = " (add --check)" if new.verdict == "unchecked" else ""
+            missing_pairs[old.name] = f"was equivalent, and is now {new.verdict}{way_on}"
     now, changes = estimates(shared, results.aggregate), {}
     for name, before in baseline.estimates.items():
         if after := now.get(name):

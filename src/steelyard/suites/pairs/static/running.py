@@ -1,7 +1,6 @@
 """Measures a corpus: the work behind `steelyard pairs run`."""
 
-from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -9,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from steelyard.core.digests import digest_json
-from steelyard.core.errors import InputError, UnsupportedError
+from steelyard.core.errors import InputError
 from steelyard.core.evaluation import Answer, Evaluation
 from steelyard.core.jsonvalues import to_json
 from steelyard.core.versions import name_from
@@ -17,10 +16,8 @@ from steelyard.engine.beginning import Recorded, RunOptions
 from steelyard.engine.provenance import commit_of
 from steelyard.engine.publish import store_benchmark
 from steelyard.engine.venue import Venue
-from steelyard.process.sandbox import SandboxMode
-from steelyard.store.toolchain_files import read_toolchains
 from steelyard.suites.pairs.corpus import BUNDLED, Corpus, Pair
-from steelyard.suites.pairs.equivalence import CheckOptions, check_pairs, known_verdicts
+from steelyard.suites.pairs.equivalence.checking import verdicts_of
 from steelyard.suites.pairs.language import Language
 from steelyard.suites.pairs.static.benchmark import (
     Measured,
@@ -44,8 +41,7 @@ from steelyard.suites.pairs.static.results import (
     ratio_of,
 )
 from steelyard.suites.pairs.static.tokenizer import store_tokenizer
-
-Progress = Callable[[int, int], None]
+from steelyard.suites.pairs.tools import ToolChoice
 
 
 class StaticRequest(Struct, frozen=True, kw_only=True):
@@ -56,11 +52,9 @@ class StaticRequest(Struct, frozen=True, kw_only=True):
     tokenizer: str | None = None
     compile: bool = False
     check: bool = False
-    toolchains: Sequence[Path] = ()
-    sandbox: SandboxMode = "on"
+    tools: ToolChoice = ToolChoice()
     baseline: Results | None = None
     threshold: float = 0.05
-    workers: int | None = None
 
     def __post_init__(self) -> None:
         if not 0 <= self.threshold < 1:
@@ -73,7 +67,7 @@ class Ran(NamedTuple):
     findings: Findings | None
 
 
-def run_static(request: StaticRequest, venue: Venue, show_progress: Progress) -> Ran:
+def run_static(request: StaticRequest, venue: Venue, options: RunOptions) -> Ran:
     corpus, asked = chosen(request.corpus, request.categories)
     tables = [Tables(language) for language in corpus.languages]
     not_available = {
@@ -81,7 +75,10 @@ def run_static(request: StaticRequest, venue: Venue, show_progress: Progress) ->
         for metric in asked
         if (lacking := [each.language.title for each in tables if metric not in each.metrics])
     }
-    compilers, compiling = _compilers(request, venue) if request.compile else (None, RunOptions())
+    compilers, measuring = None, options
+    if request.compile:
+        tools = request.tools.tools(corpus.languages, corpus.folder, venue.home)
+        compilers, measuring = list(tools.required(venue).values()), tools.given_to(options)
     rule = Rule(
         languages=(_as_scored(corpus.languages[0]), _as_scored(corpus.languages[1])),
         metrics=[metric for metric in asked if metric not in not_available],
@@ -92,24 +89,11 @@ def run_static(request: StaticRequest, venue: Venue, show_progress: Progress) ->
     names, rules = (rule.languages[0].name, rule.languages[1].name), _rules(rule, tables)
     if request.baseline:
         check_comparable(request.baseline, names, request.aggregate, rules)
-    if request.check:
-        checking = CheckOptions(
-            toolchains=request.toolchains,
-            sandbox=request.sandbox,
-            workers=request.workers,
-            show_progress=show_progress,
-        )
-        check_pairs(venue, corpus, checking)
-    verdicts = known_verdicts(venue, corpus)
+    verdicts = verdicts_of(venue, corpus, request.tools, options if request.check else None)
     source = {} if corpus.folder == BUNDLED else commit_of(str(corpus.folder)) or {}
-    options = replace(
-        compiling,
-        workers=request.workers,
-        repeats=request.runs,
-        provenance={"corpus": source, "tokenizer": request.tokenizer},
-        show_progress=show_progress,
-    )
-    evaluation, measured = _evaluated(venue, corpus, rule, verdicts, options)
+    provenance = {"corpus": source, "tokenizer": request.tokenizer}
+    measuring = replace(measuring, repeats=request.runs, provenance=provenance)
+    evaluation, measured = _evaluated(venue, corpus, rule, verdicts, measuring)
     assert evaluation.summary
     analysis = msgspec.convert(evaluation.summary.evidence, Analysis)
     for name in (name for name in rule.measures if name not in analysis.estimates):
@@ -148,25 +132,6 @@ def _rules(rule: Rule, tables: Sequence[Tables]) -> dict[str, str]:
     for metric in rule.metrics:
         content[metric] = [(each.language.syntax, each.factors_of(metric)) for each in tables]
     return {n: digest_json(msgspec.to_builtins(content.get(n)))[:16] for n in rule.measures}
-
-
-def _compilers(request: StaticRequest, venue: Venue) -> tuple[list[dict[str, Any]], RunOptions]:
-    """Their versions, and the settings that a worker compiles with."""
-    from steelyard.suites.pairs.equipment import Tools, versions_of
-
-    languages = request.corpus.languages
-    toolchains = read_toolchains(venue.home, request.corpus.folder, request.toolchains)
-    tools, versions = Tools(languages, toolchains.by_name, request.sandbox), []
-    for language, found in zip(
-        languages, venue.on_a_worker(versions_of, tools, tools.folders)[0], strict=True
-    ):
-        if isinstance(found, str):
-            raise UnsupportedError(
-                f"--compile cannot build {language.title}: {found}. "
-                "Provide it, or leave --compile out."
-            )
-        versions.append(found)
-    return versions, RunOptions(settings=msgspec.to_builtins(tools), folders=tools.folders)
 
 
 def _evaluated(

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from functools import cache
 from statistics import fmean
 
 import msgspec
@@ -11,24 +10,21 @@ from msgspec import Struct
 from steelyard.core.benchmark import Benchmark, Metric
 from steelyard.core.dataset import Dataset, Item
 from steelyard.core.errors import PlatformError
-from steelyard.core.jsonvalues import from_json, to_json
 from steelyard.core.program import Declaration, Needs
 from steelyard.core.stages import EvaluationInput, ItemResult, ReductionInput, Summary
 from steelyard.core.versions import name_from
 from steelyard.llm.messages import Prompt
 from steelyard.process.building import Lacking
 from steelyard.stats.intervals import Interval, share_interval
-from steelyard.stats.paired import paired_means
 from steelyard.stats.shares import ratio_of_shares
-from steelyard.store.home import Home
-from steelyard.suites.pairs.equipment import Tools
+from steelyard.suites.pairs.equipment import equipped
 from steelyard.suites.pairs.language import Language
+from steelyard.suites.pairs.leads import gap_between
 from steelyard.suites.pairs.tasks.errors import errors_of
 from steelyard.suites.pairs.tasks.manifest import Manifest, Tests
 from steelyard.suites.pairs.tasks.observing import observe
 from steelyard.suites.pairs.tasks.replies import code_in
 from steelyard.suites.pairs.tasks.rules import Rule, RuleName, grade
-from steelyard.suites.pairs.workshop import Workshop
 
 _NEEDS = Needs(timeout_s=None)
 _CATEGORY = "category="
@@ -89,16 +85,16 @@ def score_of(language: str) -> str:
     return f"{language}_score"
 
 
-@Declaration(needs=_NEEDS, revision=2)
+@Declaration(needs=_NEEDS, revision=3)
 def build_and_test(request: EvaluationInput) -> ItemResult:
     """The settings are `Tools`, and the evidence is a `Graded` for each language."""
-    tools, workshop = _opened(to_json(request.context.settings))
+    workshop, languages = equipped(request.context.settings)
     rule = msgspec.convert(request.context.protocol["rule"], Rule)
     tests = msgspec.convert(request.item.reference, Tests)
     function, replies = tests.expected_signature.function_name, request.candidate.value
     programs = [
         (language, code_in(replies[language.name]["text"], language, function))
-        for language in tools.languages
+        for language in languages
     ]
     try:
         seen = observe(workshop, programs, tests, rule.limit_s, for_effects=rule.suite == "effects")
@@ -106,7 +102,7 @@ def build_and_test(request: EvaluationInput) -> ItemResult:
         raise PlatformError(f"A program could not be run, as {error}. Install it.") from None
     graded = {
         language.name: grade(rule, tests, observed, errors_of(language), is_first=not side)
-        for side, (language, observed) in enumerate(zip(tools.languages, seen, strict=True))
+        for side, (language, observed) in enumerate(zip(languages, seen, strict=True))
     }
     scores = {score_of(name): each.score for name, each in graded.items()}
     passed = [name for name, each in graded.items() if each.status == "passed"]
@@ -115,12 +111,6 @@ def build_and_test(request: EvaluationInput) -> ItemResult:
         metrics={"score": fmean(scores.values()), **scores},
         evidence=msgspec.to_builtins(graded),
     )
-
-
-@cache
-def _opened(settings: str) -> tuple[Tools, Workshop]:
-    tools = msgspec.convert(from_json(settings), Tools)
-    return tools, tools.workshop(Home())
 
 
 @Declaration(needs=_NEEDS, revision=1)
@@ -149,12 +139,12 @@ def _contrast(
 ) -> Contrast:
     columns = {name: [each[score_of(name)] for each in figures] for name in names}
     first, second = columns.values()
-    paired = paired_means(second, first)
-    ratio, reach = ratio_of_shares(first, second), paired.interval
+    difference, interval, p = gap_between(first, second)
+    ratio = ratio_of_shares(first, second)
     return Contrast(
         tasks=len(figures),
         scores={n: Estimated(fmean(each), share_interval(each)) for n, each in columns.items()},
-        difference=Estimated(paired.difference, reach and (max(reach[0], -1), min(reach[1], 1))),
-        p=paired.p,
+        difference=Estimated(difference, interval),
+        p=p,
         ratio=Estimated(*ratio) if ratio else Estimated(1.0 if rule == "original" else None, None),
     )

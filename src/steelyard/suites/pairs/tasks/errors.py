@@ -4,9 +4,9 @@ import re
 
 from msgspec import Struct
 
+from steelyard.suites.pairs.calling import Raised
 from steelyard.suites.pairs.language import Language
 from steelyard.suites.pairs.tables import NEVER, Pattern, table_of
-from steelyard.suites.pairs.workshop import Raised
 
 _BANDS = ((0.9, "excellent"), (0.6, "good"), (0.3, "adequate"), (0.1, "poor"), (0.0, "none"))
 _STRING = re.compile(r"""(?<!\\)(["'`])((?>(?:\\.|(?!\1)[^\\\n])*))\1""")
@@ -51,6 +51,8 @@ class Errors(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Finds the statements that raise."""
     checks: list[Kind] = []
     """Deliberate errors whose words are the language's own, as those of an assertion are."""
+    bare: Pattern = NEVER
+    """Found in the message that the language makes up for an assertion without one."""
     contract: Pattern = NEVER
     """For the original rule: finds a contract in a program."""
     quality: list[Grade] = []
@@ -59,13 +61,18 @@ class Errors(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     def deliberateness(self, raised: Raised, source: str) -> float:
         """1 for a check that says what is wrong, 0.5 for one that does not, 0 for an accident."""
         statements = [found[0] for found in self.raising.regex.finditer(source)]
-        if statements and _is_worded_in(raised.message, source):
+        message = raised.message.strip()
+        is_check = any(check.fits(raised, source) for check in self.checks)
+        if is_check and (not message or self.bare.is_in(message)):
+            return 0.5
+        if is_check or (statements and _is_worded_in(message, source)):
             return 1.0
-        if any(check.fits(raised, source) for check in self.checks):
-            return 1.0 if raised.message.strip() else 0.5
+        wordings = [_pieces(each) for each in statements]
+        if any(_is_at_an_end(piece, message) for pieces in wordings for piece in pieces):
+            return 1.0
         name = re.split(r"\W+", raised.type)[-1]
-        unworded = (re.findall(r"\w+", each) for each in statements if not _STRING.search(each))
-        return 0.5 if any(name in words for words in unworded) else 0.0
+        unworded = (each for each, pieces in zip(statements, wordings, strict=True) if not pieces)
+        return 0.5 if any(name in re.findall(r"\w+", each) for each in unworded) else 0.0
 
     def original_quality(self, raised: Raised, source: str) -> float:
         grade = next(each for each in (*self.quality, *_ANY_OTHER) if each.fits(raised, source))
@@ -83,15 +90,22 @@ def band_of(quality: float) -> str:
 
 def _is_worded_in(message: str, source: str) -> bool:
     """Whether the program's own strings begin the message, or make up half of it."""
-    message = message.strip()
-    pieces = {
-        piece.strip()
-        for found in _STRING.finditer(source)
-        for piece in _FILLED_IN.split(found[2].replace("\\'", "'").replace('\\"', '"'))
-    }
-    own = [piece for piece in pieces if piece in message and _letters(piece) >= _LEAST_LETTERS]
+    own = [e for e in _pieces(source) if e in message and _letters(e) >= _LEAST_LETTERS]
     covered = sum(map(_letters, own))
     return any(map(message.startswith, own)) or 0 < _letters(message) <= 2 * covered
+
+
+def _is_at_an_end(piece: str, message: str) -> bool:
+    """For words as short as `n < 0`, which count only in a statement that raises."""
+    if len(piece) < 2 or not any(map(str.isalnum, piece)):
+        return piece == message
+    return f"{message} ".startswith(f"{piece} ") or message.endswith(f" {piece}")
+
+
+def _pieces(source: str) -> set[str]:
+    """The text of its strings, between the places that are filled in."""
+    texts = (each[2].replace("\\'", "'").replace('\\"', '"') for each in _STRING.finditer(source))
+    return {piece.strip() for text in texts for piece in _FILLED_IN.split(text)} - {""}
 
 
 def _letters(text: str) -> int:

@@ -8,11 +8,12 @@ from typing import Any
 from msgspec import Struct
 
 from steelyard.process.building import BuildFailed
-from steelyard.suites.pairs.calling import CRASH, MISSING, WRONG_ARGUMENTS
+from steelyard.suites.pairs.calling import CRASH, MISSING, WRONG_ARGUMENTS, Outcome, Program
+from steelyard.suites.pairs.driver import Function
 from steelyard.suites.pairs.language import Language
 from steelyard.suites.pairs.tasks.manifest import Tests
 from steelyard.suites.pairs.tasks.matching import matches
-from steelyard.suites.pairs.workshop import Function, Outcome, Program, Workshop
+from steelyard.suites.pairs.workshop import Workshop
 
 _CLOCK_TICK_S = 1.02
 
@@ -87,8 +88,11 @@ def _effects(
         yield "state"
     for outcome in *first, *later:
         yield from outcome.effects
-        if outcome.printed:
+        # A runtime may report there what a call raised.
+        if outcome.printed or (outcome.logged and not (outcome.raised or outcome.stopped)):
             yield "prints"
+        if outcome.changed:
+            yield "mut"
 
 
 def _differ(some: Sequence[Outcome], others: Sequence[Outcome]) -> bool:

@@ -13,9 +13,8 @@ from steelyard.core.wording import counted, listed, shortened
 from steelyard.report.blocks import Table
 from steelyard.report.model import Report
 from steelyard.stats.agreement import Agreement, across_runs, between_models
-from steelyard.stats.evidence import holm
-from steelyard.stats.intervals import CONFIDENCE
-from steelyard.suites.pairs.tasks.benchmark import Contrast, Estimated
+from steelyard.suites.pairs.leads import leaders, ranged
+from steelyard.suites.pairs.tasks.benchmark import Contrast
 from steelyard.suites.pairs.tasks.errors import band_of
 from steelyard.suites.pairs.tasks.study import Attempt, ModelResult, Study
 
@@ -55,7 +54,7 @@ def tasks_report(study: Study, results: Sequence[ModelResult], *, every_task: bo
         for name in titles
         if (agreement := between_models(*(_passes(f.result.attempts[name]) for f in (a, b))))
     ]
-    ahead = _ahead(found)
+    ahead = leaders([(f.overall.difference.interval, f.overall.p) for f in found], list(titles))
     runs, tasks = results[0].respondent.order.samples, len(study.manifest.tasks)
     return Report(
         title=(
@@ -141,19 +140,6 @@ def _passes(tasks: Sequence[Sequence[Attempt]]) -> list[list[bool]]:
     return [[attempt.graded.status == "passed" for attempt in runs] for runs in tasks]
 
 
-def _ahead(found: Sequence[_Findings]) -> list[str | None]:
-    """For each model, the language with the higher score, if chance does not explain it."""
-
-    def leader(contrast: Contrast, p: float | None) -> str | None:
-        low, high = contrast.difference.interval or (0.0, 0.0)
-        if p is None or p >= 1 - CONFIDENCE or low <= 0 <= high:
-            return None
-        return list(contrast.scores)[high < 0]
-
-    contrasts = [each.overall for each in found]
-    return list(map(leader, contrasts, holm([each.p for each in contrasts])))
-
-
 def _notes(study: Study, found: _Findings, ahead: str | None) -> Iterator[str]:
     if study.rule.name == "even":
         title = next((each.title for each in study.languages if each.name == ahead), None)
@@ -192,9 +178,9 @@ def _contrast_table(found: _Findings, titles: Sequence[str]) -> Table:
             [
                 name,
                 each.tasks,
-                *map(_estimated, each.scores.values()),
-                _estimated(each.difference, "+"),
-                _estimated(each.ratio),
+                *(ranged(score.value, score.interval) for score in each.scores.values()),
+                ranged(each.difference.value, each.difference.interval, "+"),
+                ranged(each.ratio.value, each.ratio.interval),
             ]
             for name, each in (("all", found.overall), *categories)
         ],
@@ -239,11 +225,4 @@ def _task_table(study: Study, found: _Findings) -> Table:
 
 
 def _share(agreement: Agreement) -> str:
-    return _estimated(Estimated(agreement.share, agreement.interval))
-
-
-def _estimated(figure: Estimated, sign: str = "") -> str:
-    if figure.value is None:
-        return "-"
-    ends = " to ".join(f"{end:{sign}.2f}" for end in figure.interval or ())
-    return f"{figure.value:{sign}.3f}" + (f" ({ends})" if ends else "")
+    return ranged(agreement.share, agreement.interval)

@@ -8,11 +8,11 @@ from msgspec import UNSET, Struct
 
 from steelyard.core.jsonvalues import to_json
 from steelyard.core.wording import shortened
+from steelyard.suites.pairs.calling import Outcome
 from steelyard.suites.pairs.tasks.errors import Errors
 from steelyard.suites.pairs.tasks.manifest import Case, Suite, Tests, Weights
 from steelyard.suites.pairs.tasks.matching import matches
 from steelyard.suites.pairs.tasks.observing import Observed
-from steelyard.suites.pairs.workshop import Outcome
 
 RuleName = Literal["even", "original"]
 Status = Literal["passed", "failed", "impure", "not_built"]

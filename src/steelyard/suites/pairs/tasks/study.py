@@ -1,16 +1,16 @@
 """Asks, builds, tests and scores: the work behind `steelyard pairs tasks`."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
-from steelyard.core.errors import InputError, UnsupportedError
+from steelyard.core.errors import InputError
 from steelyard.core.jsonvalues import from_json
-from steelyard.core.wording import listed
 from steelyard.engine.beginning import RunOptions
 from steelyard.engine.publish import store_benchmark
 from steelyard.engine.venue import Venue
@@ -18,7 +18,6 @@ from steelyard.llm.messages import Prompt
 from steelyard.llm.replies import Reply
 from steelyard.store.documents import read_text
 from steelyard.suites.pairs.asking import Panel, Respondent, Survey, evaluated
-from steelyard.suites.pairs.equipment import Tools, versions_of
 from steelyard.suites.pairs.language import Language, Languages
 from steelyard.suites.pairs.tasks.benchmark import tasks_benchmark
 from steelyard.suites.pairs.tasks.errors import errors_of
@@ -26,6 +25,7 @@ from steelyard.suites.pairs.tasks.manifest import Manifest
 from steelyard.suites.pairs.tasks.prompts import is_neutral, prompt_for
 from steelyard.suites.pairs.tasks.replies import code_in
 from steelyard.suites.pairs.tasks.rules import Graded, Rule
+from steelyard.suites.pairs.tools import ToolChoice
 
 USUAL_LANGUAGES = ("python", "javascript")
 
@@ -79,17 +79,12 @@ class ModelResult(Struct, frozen=True):
 def chosen_languages(
     known: Languages, manifest: Manifest, names: Sequence[str]
 ) -> tuple[Language, Language]:
-    names = names or manifest.languages or USUAL_LANGUAGES
-    languages = list(map(known.get, names))
-    if len(languages) != 2 or languages[0].name == languages[1].name:
-        raise InputError(
-            f"A study takes two different languages, not {listed(names)}. Give --languages A,B."
-        )
+    languages = known.two(names or manifest.languages or USUAL_LANGUAGES, manifest.path)
     for language in languages:
         # A faulty profile or a missing grammar must show before a model is paid.
         errors_of(language)
         code_in("f", language, "f")
-    return languages[0], languages[1]
+    return languages
 
 
 def read_guides(
@@ -110,40 +105,23 @@ def read_guides(
 def conducted(
     study: Study,
     panel: Panel,
-    tools: Tools,
+    choice: ToolChoice,
     venue: Venue,
-    workers: int | None,
-    show_progress: Callable[[int, int], None],
+    options: RunOptions,
 ) -> Iterator[list[ModelResult]]:
     """The models' runs are finished only if the block succeeds, so write every result within it."""
     survey = study.survey()
     benchmark = tasks_benchmark(study.manifest, study.languages, survey.prompts, study.rule)
-    options = RunOptions(
-        workers=workers,
-        settings=msgspec.to_builtins(tools),
-        folders=tools.folders,
-        provenance={
-            "tools": _versions(tools, venue),
-            "not_neutral": study.not_neutral,
-            "not_run": dict.fromkeys(study.manifest.left_out, "not chosen"),
-        },
-        show_progress=show_progress,
-    )
+    tools = choice.tools(study.languages, study.manifest.path.parent, venue.home)
+    provenance = {
+        "tools": tools.required(venue),  # before anything is spent
+        "not_neutral": study.not_neutral,
+        "not_run": dict.fromkeys(study.manifest.left_out, "not chosen"),
+    }
+    options = tools.given_to(replace(options, provenance=provenance))
     stored = store_benchmark(benchmark, venue.home.artifacts)
     with evaluated(venue, stored, panel, survey, options) as respondents:
         yield [ModelResult(each, _attempts(venue, each, study)) for each in respondents]
-
-
-def _versions(tools: Tools, venue: Venue) -> dict[str, Any]:
-    """Refuses a language that cannot be run here, before anything is spent."""
-    versions, worker = venue.on_a_worker(versions_of, tools, tools.folders)
-    for language, found in zip(tools.languages, versions, strict=True):
-        if isinstance(found, str):
-            raise UnsupportedError(
-                f"{language.title} cannot be run {f'on {worker}' if worker else 'here'}, so no "
-                f"model was asked: {found}. Install its toolchain, or name one with --toolchains."
-            )
-    return {language.name: found for language, found in zip(tools.languages, versions, strict=True)}
 
 
 def _attempts(venue: Venue, respondent: Respondent, study: Study) -> dict[str, list[list[Attempt]]]:

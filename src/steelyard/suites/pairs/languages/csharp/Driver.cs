@@ -71,13 +71,28 @@ static class Driver
                 var (method, arguments) = Choose(methods, given);
                 var type = method.DeclaringType!;
                 if (!method.IsStatic && !instances.ContainsKey(type)) instances[type] = InstanceOf(type);
-                var value = Call(method, instances.GetValueOrDefault(type), arguments);
-                Send("{\"value\":" + Json.Write(value, 0) + "}");
+                var before = Array.ConvertAll(arguments, StateOf);
+                var value = Json.Write(Call(method, instances.GetValueOrDefault(type), arguments), 0);
+                var changed = arguments.Select(StateOf).Where((each, place) => each != before[place]);
+                Send("{\"value\":" + value + ",\"changed\":[" + string.Join(',', changed) + "]}");
             }
             catch (Exception error)
             {
                 Send(Failure(error));
             }
+        }
+    }
+
+    /// <summary>Of a collection. One that has no JSON form any more is null.</summary>
+    static string StateOf(object? argument)
+    {
+        try
+        {
+            return argument is IEnumerable and not string ? Json.Write(argument, 0) : "null";
+        }
+        catch (Stopped)
+        {
+            return "null";
         }
     }
 

@@ -117,6 +117,15 @@ function encode(value, depth = 0) {
   return `{${entries.map(([name, each]) => `${key(name)}:${inner(each)}`)}}`;
 }
 
+// Only an object can be changed. One that has no JSON form any more is null.
+function stateOf(argument) {
+  try {
+    return typeof argument === "object" ? encode(argument) : "";
+  } catch {
+    return "null";
+  }
+}
+
 function failure(error) {
   if (error instanceof Stopped) return stringify(error);
   if (!(error instanceof Error)) return stringify({ raised: { type: typeof error, message: String(error) } });
@@ -182,7 +191,10 @@ async function serve() {
     send(reply);
     const given = receive();
     try {
-      reply = `{"value":${encode(await target(...given))}}`;
+      const before = given.map(stateOf);
+      const value = encode(await target(...given));
+      const changed = given.map(stateOf).filter((each, place) => each !== before[place]);
+      reply = `{"value":${value},"changed":[${changed}]}`;
     } catch (error) {
       reply = failure(error);
     }

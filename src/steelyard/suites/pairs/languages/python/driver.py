@@ -116,6 +116,19 @@ def attempt(action: Callable[..., object], *arguments: object) -> dict[str, obje
         return {"raised": raised}
 
 
+def changed(before: list[object], after: list[object]) -> list[object]:
+    """One that has no JSON form any more is null."""
+    left = (attempt(plain, each).get("value") for each in after)
+    return [new for old, new in zip(before, left, strict=True) if not is_same(old, new)]
+
+
+def is_same(old: object, new: object) -> bool:
+    try:
+        return old == new or encode(old) == encode(new)  # NaN is not equal to itself
+    except ValueError:
+        return False
+
+
 def send(reply: dict[str, object]) -> None:
     with suppress(ValueError):  # the program has closed it
         output.flush()
@@ -144,7 +157,10 @@ def serve() -> None:
     function = found.pop("value", None)
     send(found)
     for line in requests:
-        send(attempt(call, function, decode(line)))
+        reply = attempt(call, function, arguments := decode(line))
+        if "value" in reply:
+            reply["changed"] = changed(decode(line), arguments)
+        send(reply)
 
 
 if __name__ == "__main__":

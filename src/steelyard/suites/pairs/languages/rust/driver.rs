@@ -5,7 +5,7 @@ mod steelyard_driver {
     use std::fmt::{Debug, Display};
     use std::io::{BufRead, BufReader, Write};
     use std::os::unix::io::FromRawFd;
-    use std::{fs::File, hash::Hash, iter::Peekable, panic, process, str::Chars, sync::Mutex};
+    use std::{cell::RefCell, fs::File, hash::Hash, iter::Peekable, panic, process, str::Chars, sync::Mutex};
 
     enum Json {
         /// A number, or `true`, `false` or `null`, as it is written.
@@ -92,6 +92,23 @@ mod steelyard_driver {
         text.replace("inf", "Infinity")
     }
 
+    thread_local! {
+        /// For each argument that the call may change: its JSON, if it has changed.
+        static LENT: RefCell<Vec<Box<dyn Fn() -> Option<String>>>> = RefCell::new(Vec::new());
+    }
+
+    fn lent<T: ToJson + ?Sized + 'static>(value: Box<T>) -> &'static mut T {
+        let (before, place) = (value.to_json(), Box::into_raw(value));
+        let after = move || Some(unsafe { (*place).to_json() }).filter(|now| *now != before);
+        LENT.with(|all| all.borrow_mut().push(Box::new(after)));
+        unsafe { &mut *place }
+    }
+
+    fn returned(value: String) -> String {
+        let changed = LENT.with(|all| all.borrow().iter().filter_map(|each| each()).collect::<Vec<_>>());
+        format!(r#"{{"value":{},"changed":[{}]}}"#, value, changed.join(","))
+    }
+
     macro_rules! from_json {
         ($([$($generics:tt)*] $kind:ty, $json:ident => $body:expr;)*) => {
             $(impl<$($generics)*> FromJson for $kind {
@@ -133,9 +150,9 @@ mod steelyard_driver {
         [] char, json => String::from_json(json)?.parse().ok();
         [] &str, json => Some(Box::leak(String::from_json(json)?.into_boxed_str()));
         [T: FromJson] &T, json => Some(Box::leak(Box::new(T::from_json(json)?)));
-        [T: FromJson] &mut T, json => Some(Box::leak(Box::new(T::from_json(json)?)));
+        [T: FromJson + ToJson + 'static] &mut T, json => Some(lent(Box::new(T::from_json(json)?)));
         [T: FromJson] &[T], json => Some(Vec::from_json(json)?.leak());
-        [T: FromJson] &mut [T], json => Some(Vec::from_json(json)?.leak());
+        [T: FromJson + ToJson + 'static] &mut [T], json => Some(lent(Vec::<T>::from_json(json)?.into_boxed_slice()));
         [T: FromJson, const N: usize] [T; N], json => Vec::<T>::from_json(json)?.try_into().ok();
         [T: FromJson] Vec<T>, json => items::<T, _>(json);
         [T: FromJson] VecDeque<T>, json => items::<T, _>(json);
@@ -199,7 +216,7 @@ mod steelyard_driver {
     choices! {
         Fallible [T, E] &Seen<'a, Result<T, E>>, split(seen) -> Result<&'a T, &'a E> => seen.as_ref();
         Infallible [T] Seen<'a, T>, split(seen) -> Result<&'a T, &'a ()> => Ok(seen);
-        Encoded [T: ToJson] &Seen<'a, T>, encoded(seen) -> String => format!("{{\"value\":{}}}", seen.to_json());
+        Encoded [T: ToJson] &Seen<'a, T>, encoded(seen) -> String => returned(seen.to_json());
         NotEncoded [T] Seen<'a, T>, encoded(seen) -> String =>
             stopped("value that is not JSON", std::any::type_name::<T>());
         Displayed [T: Display] &&Seen<'a, T>, worded(seen) -> String => seen.to_string();
@@ -245,6 +262,7 @@ mod steelyard_driver {
     static PLACE: Mutex<String> = Mutex::new(String::new());
 
     fn attempt(call: Call, given: &[Json]) -> String {
+        LENT.with(|all| all.borrow_mut().clear());
         panic::catch_unwind(|| call(given)).unwrap_or_else(|payload| {
             if let Some(WrongArgument(why)) = payload.downcast_ref() {
                 return stopped("wrong arguments", why);
