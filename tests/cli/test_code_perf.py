@@ -102,16 +102,29 @@ def test_tasks_that_cannot_be_scored_are_reported_and_are_no_zero(mixed, folder)
     assert brief["eval"]["T/0"]["profiled"][1] == {"solution": SORTING, "matching_cluster_idx": 1}
 
 
-def test_a_fresh_run_beside_busy_loops_gives_the_same_scores(mixed, folder, tmp_path):
+TRIED = f"{LINEAR}\nassert not f(list(range(50_000)))\nprint(f([1, 1]))\n"
+NEEDY = program(f"seen[0]\n{TWICE}", "seen = []") + "assert not seen.append(1)\n"
+
+
+@pytest.fixture(scope="module")
+def busy(folder):
     with ExitStack() as loops:
         for _ in range(2):
             loop = loops.enter_context(subprocess.Popen([sys.executable, "-c", "while True: pass"]))
             loops.callback(loop.kill)
-        busy = perf(folder, "busy", {"T/0": MIXED[:4]}, STEELYARD_HOME=tmp_path)
-    first, second = (
-        each["eval"]["T/0"]["results"][:4]
-        for each in (mixed[1], json.loads((folder / busy["results_file"]).read_text()))
-    )
+        samples = {"T/0": [*MIXED[:4], TRIED, NEEDY]}
+        result = perf(folder, "busy", samples, STEELYARD_HOME=folder / "fresh")
+    return json.loads((folder / result["results_file"]).read_text())["eval"]["T/0"]["results"]
+
+
+def test_examples_cost_nothing_and_a_sample_that_needs_them_keeps_them(busy):
+    tried, needy = busy[4:]
+    assert (tried["dps"], tried["solution"]) == (100, TRIED)
+    assert needy["outcome"] == "matched"
+
+
+def test_a_fresh_run_beside_busy_loops_gives_the_same_scores(mixed, busy):
+    first, second = mixed[1]["eval"]["T/0"]["results"][:4], busy[:4]
     assert [each["dps"] for each in first] == [each["dps"] for each in second]
     before, after = (
         [each["_num_cpu_instructions"] or 0 for each in run] for run in (first, second)

@@ -90,17 +90,17 @@ def _compiled(source: str) -> CodeType:
     program: Any = source
     if '"""' in source or "'''" in source:
         program = ast.parse(source, _FILENAME)
-        _drop_docstrings(program)
+        drop_docstrings(program)
     code: CodeType = compile(program, _FILENAME, "exec", dont_inherit=True, optimize=0)
     return code
 
 
-def _drop_docstrings(node: Any) -> None:
+def drop_docstrings(node: Any) -> None:
     if len(node.body) > 1 and ast.get_docstring(node, clean=False) is not None:
         del node.body[0]
     for inner in node.body:
         if isinstance(inner, _BODIES):
-            _drop_docstrings(inner)
+            drop_docstrings(inner)
 
 
 def _is_self_contained(code: CodeType) -> bool:

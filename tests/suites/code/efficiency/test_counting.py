@@ -10,7 +10,7 @@ from steelyard.core.errors import UnsupportedError
 from steelyard.process import counters
 from steelyard.process.meter import Meter, find_meter
 from steelyard.store.home import Home
-from steelyard.suites.code.efficiency.counting import FREE_LOAD, Profiler, Uncountable
+from steelyard.suites.code.efficiency.counting import MOST_FREE_LOAD, Profiler, Uncountable
 from steelyard.suites.code.efficiency.harness import AFTER_CALL, AFTER_LOAD
 from steelyard.suites.code.efficiency.workbench import program_from
 from steelyard.suites.code.settings import JudgeSettings
@@ -52,7 +52,7 @@ def count(profile, body, prelude=""):
 @pytest.fixture(scope="module")
 def sort_and_work(profile):
     plain, working = count(profile, SORT), count(profile, f"{WORK}\n{SORT}")
-    assert working - plain > 10 * FREE_LOAD
+    assert working - plain > 10 * MOST_FREE_LOAD
     return plain, working
 
 
@@ -68,6 +68,46 @@ def test_imports_and_annotations_are_not_counted(profile, sort_and_work):
         "import statistics, decimal\nfrom typing import *\ndef g(a: Dict[int, List[str]]): ..."
     )
     assert count(profile, SORT, prelude) == pytest.approx(sort_and_work[0], rel=0.01)
+
+
+TABLE = "[n * n for n in range(1000)]"
+
+
+@pytest.fixture(scope="module")
+def table_in_the_call(profile, sort_and_work):
+    cost = count(profile, f"table = {TABLE}\n{SORT}") - sort_and_work[0]
+    assert 100_000 < cost < MOST_FREE_LOAD / 2
+    return cost
+
+
+@pytest.mark.parametrize(
+    "prelude",
+    [
+        f"table = {TABLE}",
+        f"def g(table={TABLE}): ...",
+        f"class Tables:\n    squares = {TABLE}",
+        f"def fill(g): return {TABLE}\n@fill\ndef table(): ...",
+    ],
+)
+def test_a_small_table_that_is_built_on_loading_is_charged(
+    profile, sort_and_work, table_in_the_call, prelude
+):
+    assert count(profile, SORT, prelude) - sort_and_work[0] > 0.7 * table_in_the_call
+
+
+def test_declarations_stay_free_beside_other_statements(profile, sort_and_work):
+    prelude = """
+        import functools
+        from typing import *
+        LIMIT = 10**9 + 7
+        Grid = List[List[int]]
+        class Node:
+            next: Optional[int] = None
+        def walk(grid: Grid, steps: int = -1) -> List[Node]: ...
+        @functools.lru_cache(maxsize=None)
+        def g(a: Dict[int, List[str]], *, limit=LIMIT): ...
+    """
+    assert count(profile, SORT, prelude) == pytest.approx(sort_and_work[0], abs=10_000)
 
 
 @pytest.mark.parametrize(

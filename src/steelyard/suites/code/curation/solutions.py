@@ -18,6 +18,7 @@ from steelyard.core.wording import listed
 from steelyard.engine.venue import Venue
 from steelyard.store.rows import Row, read_rows
 from steelyard.suites.code.evaluate import judge_source
+from steelyard.suites.code.extraction import without_examples
 from steelyard.suites.code.sample_files import Sample, check_size, no_samples, read_samples
 from steelyard.suites.code.settings import Judging
 from steelyard.suites.code.shape import shape_of
@@ -120,7 +121,7 @@ def passing_solutions(
         for task, count in zip(source.tasks, source.counts, strict=True):
             found[task.id] = _distinct(
                 [
-                    from_json(answer.value or '""')
+                    without_examples(from_json(answer.value or '""'), task.entry_point)
                     for _, answer, score in islice(waiting, count)
                     if score and score.outcome == "passed"
                 ]

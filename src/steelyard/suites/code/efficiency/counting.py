@@ -1,7 +1,7 @@
 """The instructions that a program spends on a heavy input.
 
-They are those of its call. Loading it and handing its answer over are free up to an allowance, and
-charged beyond, so that work cannot be moved out of the call.
+They are those of its call. So that work cannot be moved out of the call, loading the program is
+charged too, but for its declarations, and handing its answer over is free only up to an allowance.
 """
 
 import ast
@@ -15,6 +15,7 @@ from steelyard.core.digests import digest_bytes, digest_json
 from steelyard.core.errors import PlatformError
 from steelyard.process.meter import Meter
 from steelyard.store.home import Home
+from steelyard.suites.code.efficiency.declarations import declarations_of
 from steelyard.suites.code.efficiency.harness import (
     AFTER_ANSWER,
     AFTER_CALL,
@@ -26,7 +27,7 @@ from steelyard.suites.code.execution import Launcher
 from steelyard.suites.code.expected import Expected, ExpectedOutputs, judge_digest
 from steelyard.suites.code.settings import JudgeSettings
 
-FREE_LOAD = 1_000_000
+MOST_FREE_LOAD = 1_000_000
 
 _FREE_HAND_OVER, _FREE_CONVERSIONS = 50_000, 10
 _LEAST_TO_INFER = 500_000
@@ -106,15 +107,14 @@ class Profile:
     def count_unchecked(self, program: Program, native: Run) -> int:
         """Of a trusted program, whatever it answers. The count is not kept."""
         limit_s = self._backstop_s(native)
-        call, load = (self._total(program, end, limit_s) for end in (AFTER_CALL, AFTER_LOAD))
-        return call - min(load, FREE_LOAD)
+        return self._total(program, AFTER_CALL, limit_s) - self._free_load(program, limit_s)
 
     def is_above(self, program: Program, ceiling: int, native: Run | None) -> bool:
         """Runs it no longer than it takes to be sure. False if it finishes, or nothing is sure."""
         if (known := self._known(program)) and (known.is_whole or known.instructions >= ceiling):
             return not known.is_whole
         program = program.as_seen_in(native)
-        free = FREE_LOAD + self._free_hand_over(same_bytes=False)
+        free = MOST_FREE_LOAD + self._free_hand_over(same_bytes=False)
         for _ in range(2):
             limit_s = 0.2 + 1.3 * (ceiling + free) / self._rate
             run = self._run(program, AFTER_ANSWER, limit_s)
@@ -132,7 +132,7 @@ class Profile:
         busy_s = native.process_s - _UNEXPLAINED_S
         if not program.self_contained and whole < busy_s * _LEAST_INSTRUCTIONS_A_SECOND:
             raise Uncountable(f"took {native.process_s:.3g} s for only {whole:,} instructions")
-        load = self._total(program, AFTER_LOAD, limit_s)
+        load = self._free_load(program, limit_s)
         call = whole - load - self._hand_over
         # Handing the same bytes over in the same way costs the same, to a part in 5,000.
         as_expected = answered.same_bytes and program.self_contained and not self._workbench.view
@@ -143,9 +143,13 @@ class Profile:
         ):
             free = self._free_hand_over(same_bytes=answered.same_bytes)
             call = max(self._total(program, AFTER_CALL, limit_s), whole - free) - load
-        instructions = max(call + max(load - FREE_LOAD, 0), 1)
+        instructions = max(call, 1)
         self._keep(program, _Known(instructions, is_whole=True))
         return instructions
+
+    def _free_load(self, program: Program, limit_s: float) -> int:
+        declared = program._replace(code=declarations_of(program, self._expected.entry_point))
+        return min(self._total(declared, AFTER_LOAD, limit_s), MOST_FREE_LOAD)
 
     def _free_hand_over(self, *, same_bytes: bool) -> int:
         """An answer may need converting, as a Counter does. One in other bytes is encoded twice."""

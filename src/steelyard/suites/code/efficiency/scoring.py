@@ -1,7 +1,7 @@
 """Takes one task's right samples to their places among its references."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any
@@ -17,6 +17,7 @@ from steelyard.suites.code.efficiency.dataset import HeavyTask
 from steelyard.suites.code.efficiency.dps import NO_MATCH, ceiling_of, matching_index
 from steelyard.suites.code.efficiency.workbench import Program, Run, Unscorable, program_from
 from steelyard.suites.code.expected import Expected, judge_digest
+from steelyard.suites.code.extraction import without_examples
 from steelyard.suites.code.tasks import load_task, store_task
 
 _SURELY_SLOWER = 2.0
@@ -71,17 +72,27 @@ class Placing:
         self._profile, self._heavy, self._limit_s = profile, heavy, limit_s
 
     def place_all(self, sources: list[str]) -> list[Placed]:
+        """Samples are measured without their examples, unless they turn out to need them."""
+        bare = {source: without_examples(source, self._heavy.entry_point) for source in sources}
+        placed = self._places_of(bare.values())
+        broken = {each for each, place in placed.items() if place.cause and place.outcome != "time"}
+        as_given = self._places_of(
+            source for source, program in bare.items() if program in broken and program != source
+        )
+        return [as_given.get(source, placed[bare[source]]) for source in sources]
+
+    def count_every_reference(self) -> int:
+        """Returns the most instructions that match any."""
+        return max(ceiling_of(self._count_of(n)) for n in range(len(self.reference_counts)))
+
+    def _places_of(self, sources: Iterable[str]) -> dict[str, Placed]:
         programs = {source: program_from(source) for source in sources}
         distinct = {program.key: program for program in programs.values()}
         # Other imports need another server, so those that share them go together.
         ordered = sorted(distinct.values(), key=lambda program: program.imports)
         costs = {program.key: self._cost(program) for program in ordered}
         placed = {key: self._placed(cost) for key, cost in costs.items()}
-        return [placed[programs[source].key] for source in sources]
-
-    def count_every_reference(self) -> int:
-        """Returns the most instructions that match any."""
-        return max(ceiling_of(self._count_of(n)) for n in range(len(self.reference_counts)))
+        return {source: placed[program.key] for source, program in programs.items()}
 
     def _cost(self, program: Program) -> Placed:
         profile = self._profile

@@ -42,6 +42,17 @@ def program_of(
     return given, False
 
 
+def without_examples(program: str, entry_point: str) -> str:
+    """A whole program, less what it runs on loading that its entry point can spare."""
+    pieces = list(pieces_of(program))
+    answer = next((piece for piece in reversed(pieces) if piece.defines == entry_point), None)
+    if answer is None or not all(piece.nodes for piece in pieces):
+        return program
+    needed = needed_pieces(answer, [piece for piece in pieces if piece is not answer], entry_point)
+    spared = set(pieces).difference(needed)
+    return program if all(p.defines or p.is_import for p in spared) else _joined(needed)
+
+
 def _recovered(reply: str, entry_point: str, prompt: str, continues_prompt: bool) -> str | None:
     text = spoken_part(reply)
     supplied = _prompt_pieces(prompt)
