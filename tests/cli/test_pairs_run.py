@@ -73,12 +73,14 @@ def test_swapping_inverts_the_ratios_and_repeats_narrow_nothing(corpus):
 def test_bad_files_are_reported_and_make_no_tie(corpus):
     (corpus / "0.js").write_text("function f( {")
     (corpus / "1.py").unlink()
+    (corpus / "2.js").write_text("f(" * 20_000 + ")" * 20_000)
     page = corpus / "page.html"
     found = run(corpus, "--output", page, status=2)
     problems = [(p["file"], p["kind"]) for each in found["programs"] for p in each["problems"]]
-    assert problems == [("0.js", "unparsable"), ("1.py", "unreadable")]
-    assert found["metrics"]["Correctness"]["pairs"] == 3
-    assert found["metrics"]["TokenEconomics"]["pairs"] == 4
+    assert problems == [("0.js", "unparsable"), ("1.py", "unreadable"), ("2.js", "unreadable")]
+    assert "limit of 1,000 levels" in found["programs"][2]["problems"][0]["reason"]
+    assert found["metrics"]["Correctness"]["pairs"] == 2
+    assert found["metrics"]["TokenEconomics"]["pairs"] == 3
     for words in "unparsable", "unreadable", "heuristic", "Every figure is descriptive":
         assert words in page.read_text()
 

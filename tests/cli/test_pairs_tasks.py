@@ -120,7 +120,7 @@ def test_real_effects_are_seen(tmp_path, listener):
     def script(seen):
         python, js = steps[seen.prompt.split(": ")[0]]
         programs = {
-            "python": f"calls = []\ndef double(n, seen):\n    r = 2 * n\n    {python}\n    return r",
+            "python": f"calls = []\ndef double(n, seen):\n    r = n\n    {python}\n    return r",
             "javascript": "let calls = [];\n"
             f"function double(n, seen) {{ let r = n; {js}; return r }}",
         }

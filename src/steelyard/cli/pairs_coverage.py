@@ -3,11 +3,12 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from steelyard.cli.flags import words_in
 from steelyard.cli.output import JsonFlag, show
 from steelyard.cli.pairs_options import ProfileOption
+from steelyard.core.errors import InputError
 
 
 def coverage(
@@ -36,4 +37,7 @@ def coverage(
 
     named = named_sources(effects or ())
     programs = find_programs(paths or (), Home(), words_in(languages), profile or ())
-    show(coverage_report(measure(programs, named)), as_json=as_json)
+    measured = measure(programs, named)
+    show(coverage_report(measured), as_json=as_json)
+    if any(program.unread for program in measured.programs):
+        raise Exit(InputError.exit_status)

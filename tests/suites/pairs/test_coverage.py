@@ -61,8 +61,8 @@ import { send } from "acme";
 function add(other) { const s = new Set(); s.add(Math.random()); fs.readFileSync("a"); send();
   add(); other.close(); }"""
 RUST = """use std::{fs, env};
-fn add(name: &str) { let mut all = Vec::new(); all.push(name.len()); fs::read("a"); acme::send();
-  println!("a"); add(""); }"""
+fn add(name: &str) { let mut all = Vec::new(); all.push(name.len()); fs::read("a");
+  println!("{}", acme::send()); add(""); }"""
 
 
 @pytest.mark.parametrize(
@@ -136,6 +136,8 @@ def test_a_higher_level_replaces_the_whole_type(tmp_path):
     ("text", "message"),
     [
         ("{", "not valid JSON"),
+        pytest.param("/* " * 300_000, "not valid JSON", id="open comments"),
+        pytest.param("[" * 100_000, "limit of 100 levels", id="nested"),
         ('{"benchmarks": []}', "no `mappings`"),
         ('{"mappings": [{"methods": {}}]}', r"mappings\[0\].type` is missing"),
     ],

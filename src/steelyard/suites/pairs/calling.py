@@ -26,7 +26,8 @@ from steelyard.process.confined import (
 from steelyard.process.group import OUT_OF_MEMORY
 from steelyard.process.scratch import Scratch
 from steelyard.process.watch import Overrun
-from steelyard.suites.pairs.driver import Function, folded
+from steelyard.suites.pairs.driver import Function
+from steelyard.suites.pairs.parsing import folded
 
 TIMEOUT, MEMORY, CRASH, OUTPUT = "timeout", "memory", "crash", "too much output"
 MISSING, WRONG_ARGUMENTS, NOT_JSON = "missing function", "wrong arguments", "value that is not JSON"

@@ -10,8 +10,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from steelyard.core.errors import InputError
-from steelyard.store.documents import converted, read_document, read_text
+from steelyard.store.documents import read_document, read_text
 from steelyard.store.home import Home
+from steelyard.suites.pairs.fields import fitted, folded_key, folded_keys
 from steelyard.suites.pairs.language import Language, Languages
 
 BUNDLED = Path(__file__).with_name("corpus")
@@ -44,6 +45,12 @@ class _Entry(Struct, frozen=True):
     calls: list[Calls] = []
     stdin: list[str] = []
     questions: list[Question] = []
+
+
+class _File(Struct, frozen=True, rename="camel"):
+    benchmarks: list[dict[str, Any]]
+    languages: list[str] = []
+    comprehension_questions: dict[str, list[Question]] = {}
 
 
 class Side(Struct, frozen=True):
@@ -112,23 +119,15 @@ def open_corpus(
     """`given` is a manifest or its folder. By default, the bundled one, in its two languages."""
     path = Path(os.path.expanduser(given or BUNDLED)).absolute()
     path = path / MANIFEST_NAME if path.is_dir() else path
-    document = _folded(read_document(path))
-    rows = converted(path, document.get("benchmarks"), list[dict[str, Any]], "benchmarks")
-    if not rows:
+    file = fitted(path, read_document(path), _File)
+    if not (rows := file.benchmarks):
         raise InputError(f"{path} lists no pair under `benchmarks`.")
-    known, rows = Languages(home, path.parent, profiles), list(map(_folded, rows))
-    own = converted(path, document.get("languages", []), list[str], "languages")
-    names = (
-        languages or own or [key.removesuffix("file") for key in rows[0] if key.endswith("file")]
-    )
-    first, second = known.two(names, path)
-    shape = dict[str, list[Question]]
-    asked = converted(
-        path, document.get("comprehensionquestions", {}), shape, "comprehensionQuestions"
-    )
+    shown = [key.removesuffix("file") for key in folded_keys(rows[0]) if key.endswith("file")]
+    known, asked = Languages(home, path.parent, profiles), file.comprehension_questions
+    first, second = known.two(languages or file.languages or shown, path)
     pairs: dict[str, Pair] = {}
     for number, row in enumerate(rows):
-        entry = converted(path, row, _Entry, place := f"benchmarks[{number}]")
+        entry = fitted(path, row, _Entry, place := f"benchmarks[{number}]")
         if not entry.name.strip() or entry.name.splitlines() != [entry.name]:
             raise InputError(f"{path}: `{place}.name` is {entry.name!r}. Give a line of text.")
         if entry.name in pairs:
@@ -136,7 +135,7 @@ def open_corpus(
         pairs[entry.name] = Pair(
             name=entry.name,
             id=str(entry.id),
-            category=entry.category,
+            category=entry.category.strip(),
             level=entry.level,
             features=entry.features,
             sides=(_side(path, place, row, first), _side(path, place, row, second)),
@@ -152,20 +151,20 @@ def open_corpus(
 def is_corpus(folder: Path) -> bool:
     """Web apps and browser extensions have a `manifest.json` too."""
     path = folder / MANIFEST_NAME
-    return path.is_file() and "benchmarks" in _folded(read_document(path))
-
-
-def _folded(fields: dict[str, Any]) -> dict[str, Any]:
-    """`csharpFile`, `csharp_file` and `CSharpFile` are one key."""
-    return {key.strip().lower().replace("_", ""): value for key, value in fields.items()}
+    return path.is_file() and "benchmarks" in folded_keys(read_document(path))
 
 
 def _side(manifest: Path, place: str, row: dict[str, Any], language: Language) -> Side:
-    keys = (f"{name}file".replace("_", "") for name in (language.name, *language.aliases))
-    file = next((row[key] for key in keys if key in row), None)
+    keys = [folded_key(f"{name}File") for name in (language.name, *language.aliases)]
+    file = next((value for key, value in row.items() if folded_key(key) in keys), None)
     if not isinstance(file, str):
         raise InputError(f"{manifest}: the field `{place}.{language.name}File` is missing. Add it.")
-    return read_side(manifest.parent, file)
+    return read_side(manifest.parent, file.strip())
+
+
+def tidied(text: str) -> str:
+    """Without an editor's habits: space at the end of a line, and the line ends that end a file."""
+    return "\n".join(line.rstrip() for line in text.rstrip().split("\n")) + "\n"
 
 
 def path_of(folder: Path, file: str) -> Path:

@@ -12,7 +12,7 @@ from steelyard.process.installation import Whereabouts
 from steelyard.process.toolchains import Template
 from steelyard.store.documents import converted, read_text, read_toml
 from steelyard.suites.pairs.language import BUNDLED, Language
-from steelyard.suites.pairs.parsing import Parsed, name_of
+from steelyard.suites.pairs.parsing import Parsed, folded
 
 _LENT = ("host", "host_flags", "locate", "located", "program", "needs")
 
@@ -95,10 +95,6 @@ def driver_of(language: Language) -> Driver:
     return driver
 
 
-def folded(name: str) -> str:
-    return name.replace("_", "").lower()
-
-
 def glue_for(language: Language, glue: Glue, source: str, functions: Sequence[Function]) -> str:
     """Functions that the source lacks are left out, so they are missing when called."""
     paths = _paths(language, glue, source)
@@ -124,12 +120,12 @@ def _paths(language: Language, glue: Glue, source: str) -> dict[str, str]:
         return {folded(name): name for name in parsed.structure.functions}
     found = []
     for function in parsed.matching(language.syntax.functions):
-        parts, node = [name_of(function)], function.parent
+        parts, node = [parsed.name_of(function)], parsed.parent_of(function)
         while node and node.type not in language.syntax.functions:
             if node.type in glue.scopes:
                 scope = node.child_by_field_name(glue.scopes[node.type])
                 parts.insert(0, scope.text.decode() if scope and scope.text else "")
-            node = node.parent
+            node = parsed.parent_of(node)
         if node is None:  # else it is local to another
             found.append(parts)
     found.sort(key=len, reverse=True)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from steelyard.core.errors import InputError
 from steelyard.core.wording import listed
@@ -109,8 +110,8 @@ class Languages:
         return first, second
 
     def for_file(self, path: Path) -> Language | None:
-        everyone = map(self._language, reversed(self._profiles))
-        return next((each for each in everyone if path.suffix.lower() in each.extensions), None)
+        everyone, suffix = map(self._language, reversed(self._profiles)), path.suffix.lower()
+        return next((each for each in everyone if suffix in map(str.lower, each.extensions)), None)
 
     def _language(self, name: str) -> Language:
         if name not in self._read:
@@ -120,7 +121,13 @@ class Languages:
                 converted(path, given, Language)  # so that an error names its own file
                 here = {"here": str(path.absolute().parent)} if "driver" in given else {}
                 fields |= given | here
-            self._read[name] = converted(path, fields, Language)
+            language = converted(path, fields, Language)
+            self._read[name] = replace(
+                language,
+                title=language.title.strip() or name,
+                aliases=[each.strip().lower() for each in language.aliases],
+                extensions=["." + each.strip().lstrip("*.") for each in language.extensions],
+            )
         return self._read[name]
 
 

@@ -24,8 +24,9 @@ from steelyard.process.watch import Overrun
 from steelyard.store.documents import read_text
 from steelyard.store.home import Home
 from steelyard.suites.pairs.calling import Program
-from steelyard.suites.pairs.driver import Form, Function, driver_of, folded, glue_for
+from steelyard.suites.pairs.driver import Form, Function, driver_of, glue_for
 from steelyard.suites.pairs.language import Language
+from steelyard.suites.pairs.parsing import folded
 
 BUILD_LIMIT_S = 60.0
 COMPILER_MEMORY_BYTES = 2 << 30

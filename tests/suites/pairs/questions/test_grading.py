@@ -97,3 +97,9 @@ def test_no_reply_breaks_the_grader(reply, cut_off):
 
 def test_a_program_cannot_close_its_fence_and_loses_its_carriage_returns():
     assert "\n````\nx = '```'\ny = {}\n````\n" in prompt_for("x = '```'\r\ny = {}\r\n", "?").text
+
+
+def test_prose_with_another_number_or_comparison_is_wrong():
+    question = Question("?", "It returns 0 when n < 2")
+    answers = ["Returns zero if n < 2", "It returns 1 when n < 2", "It returns 0 when n > 2"]
+    assert [is_right(question, answer) for answer in answers] == [True, False, False]

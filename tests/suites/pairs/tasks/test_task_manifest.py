@@ -3,7 +3,7 @@ import json
 import pytest
 
 from steelyard.core.errors import InputError
-from steelyard.suites.pairs.tasks.manifest import Selection, open_manifest, selected
+from steelyard.suites.pairs.tasks.manifest import Case, Selection, Weights, open_manifest, selected
 
 TASK = {
     "id": "t1",
@@ -29,6 +29,16 @@ def written(folder, *tasks, name="own.json", **fields):
         ({"scoring": {"compilation": 0, "testCases": 0}}, "no weight"),
         ({"expectedSignature": {"functionName": "f()"}}, "not a name"),
         ({}, "is there twice"),
+        ({"scoring": {"compilation": 40, "testCases": 60}}, "above 1"),
+        ({"scoring": {"testCase": 1}}, r"`tasks\[1\].scoring.testCase` is unknown. Name it"),
+        ({"Prompt": "Again."}, "`tasks.1..Prompt` is there twice"),
+        (
+            {
+                "expectedSignature": {"functionName": "f", "returnType": "int"},
+                "testCases": [{"input": [], "expected": "2"}],
+            },
+            "the text '2' as its int",
+        ),
     ],
 )
 def test_a_faulty_task_is_refused(tmp_path, change, message):
@@ -61,3 +71,13 @@ def test_a_misspelt_expectation_is_refused(tmp_path):
     (path := tmp_path / "m.json").write_text(json.dumps({"tasks": [task | {"testCases": cases}]}))
     with pytest.raises(InputError, match=r"`testCases\[1\]` has `output` but no `expected`"):
         open_manifest(path)
+
+
+def test_keys_are_read_however_they_are_spelled(tmp_path):
+    cases = [{"Input": [1], "Expected": None}, {"input": [2], "expects_contract_violation": True}]
+    signature, scoring = {"function_name": "f"}, {"TestCases": 0.7, "contracts": None}
+    task = {"ID": 1, "prompt": "p", "Scoring": scoring, "expected-signature": signature}
+    manifest = open_manifest(written(tmp_path, task | {"test_cases": cases}, Suite=" Safety"))
+    [task] = manifest.tasks
+    assert (manifest.suite, task.scoring) == ("safety", Weights(0.3, 0.7, 0.2))
+    assert task.test_cases == [Case([1], None), Case([2], expects_contract_violation=True)]

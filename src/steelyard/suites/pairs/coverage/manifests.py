@@ -4,23 +4,27 @@ import json
 import os
 import re
 from collections.abc import Iterator, Sequence
-from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from steelyard.core.errors import InputError
-from steelyard.store.documents import converted, read_text
+from steelyard.store.documents import read_text
+from steelyard.store.rows import MAX_NESTING, Row, check_nesting
+from steelyard.suites.pairs.fields import fitted, folded_keys
 
 LEVELS = ("built-in", "user", "solution", "project")
 SUFFIX = ".calor-effects.json"
 BUILT_IN = Path(__file__).with_name("built_in")
 
+_SECTIONS = {"mappings", "namespacedefaults"}
+
 Members = dict[str, list[str]]
 
-_TEXT = r'("(?:\\.|[^"\\])*")'
-_COMMENT = re.compile(_TEXT + r"|//[^\n]*|/\*.*?\*/", re.DOTALL)
+# A string or comment that is not closed runs to the end, so that no text is searched twice.
+_TEXT = r'("(?:\\.|[^"\\])*+"?)'
+_COMMENT = re.compile(_TEXT + r"|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _LAST_COMMA = re.compile(_TEXT + r"|,(?=\s*[\]}])")
 
 
@@ -76,32 +80,20 @@ def sources_for(folder: Path, built_in: str | None, named: Sequence[Source]) -> 
 
 
 def read_manifest(path: Path) -> Manifest:
-    return _manifest_from(path, read_text(path))
-
-
-@cache
-def _manifest_from(path: Path, text: str) -> Manifest:
     """As in Calor, comments, a last comma, and any letter case in a field's name are accepted."""
-    text = _COMMENT.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
+    text = _COMMENT.sub(lambda found: found[1] or "\n" * found[0].count("\n"), read_text(path))
     try:
-        document = _respelled(json.loads(_LAST_COMMA.sub(r"\1", text)), Manifest)
-    except (ValueError, RecursionError) as error:
+        document = json.loads(_LAST_COMMA.sub(r"\1", text))
+    except ValueError as error:
         raise InputError(f"{path} is not valid JSON ({error}). Fix it.") from None
-    if not isinstance(document, dict) or not document:
+    except RecursionError:
+        raise InputError(f"{path} is nested over the limit of {MAX_NESTING} levels.") from None
+    if not isinstance(document, dict) or _SECTIONS.isdisjoint(folded_keys(document)):
         raise InputError(
             f"{path} has no `mappings` or `namespaceDefaults`. Give an effect manifest."
         )
-    if isinstance(mappings := document.get("mappings"), list):
-        document["mappings"] = [_respelled(each, TypeEffects) for each in mappings]
-    return converted(path, document, Manifest)
-
-
-def _respelled(fields: Any, shape: Any) -> Any:
-    if not isinstance(fields, dict):
-        return fields
-    names = {name.lower(): name for name in shape.__struct_encode_fields__}
-    known = (key for key, value in fields.items() if key.lower() in names and value is not None)
-    return {names[key.lower()]: fields[key] for key in known}
+    check_nesting(Row(str(path), document), document)
+    return fitted(path, document, Manifest)
 
 
 def _manifests_in(folder: Path) -> list[Path]:

@@ -27,6 +27,8 @@ class Covered(Struct, frozen=True, kw_only=True):
     untyped: list[str] = []
     """Those of the unresolved whose receiver's type cannot be told, so no manifest would help."""
     problem: str | None = None
+    unread: bool = False
+    """Whether the problem is with the file, and not with the program."""
 
 
 class Coverage(NamedTuple):
@@ -38,10 +40,13 @@ def measure(programs: Sequence[Program], named: Sequence[Source]) -> Coverage:
     used: dict[Source, None] = {}
 
     @cache
-    def resolver_for(folder: Path, built_in: str | None) -> Resolver:
-        sources = sources_for(folder, built_in, named)
+    def resolver_of(sources: tuple[Source, ...]) -> Resolver:
         used.update(dict.fromkeys(sources))
         return Resolver([read_manifest(source.path) for source in sources])
+
+    @cache
+    def resolver_for(folder: Path, built_in: str | None) -> Resolver:
+        return resolver_of(sources_for(folder, built_in, named))
 
     languages = {program.language.name: program.language for program in programs}
     syntaxes = {name: table_of(each, "effects", CallSyntax) for name, each in languages.items()}
@@ -56,11 +61,12 @@ def measure(programs: Sequence[Program], named: Sequence[Source]) -> Coverage:
 def _covered(program: Program, syntax: CallSyntax, resolver: Resolver) -> Covered:
     file, language = program.side.file, program.language
     parsed = Parsed(language, program.side.text or "")
-    problem = program.side.problem or (parsed.error and f"it does not parse: {parsed.error}")
+    unread = program.side.problem or parsed.refusal
+    problem = unread or (parsed.error and f"it does not parse: {parsed.error}")
     if not (syntax.query or syntax.patterns):
         problem = f"the profile of {language.title} does not say how calls are found"
     if problem:
-        return Covered(file=file, language=language.name, problem=problem)
+        return Covered(file=file, language=language.name, problem=problem, unread=bool(unread))
     found: dict[str, set[str]] = {}
     unresolved, untyped = set(), set()
     for call in external_calls(parsed, syntax):

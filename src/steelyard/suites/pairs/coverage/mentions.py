@@ -7,11 +7,14 @@ from typing import TYPE_CHECKING, NamedTuple
 from msgspec import Struct
 
 from steelyard.core.errors import InputError
-from steelyard.suites.pairs.parsing import Parsed, text_of
+from steelyard.suites.pairs.parsing import Parsed, grammar_of, text_of
 from steelyard.suites.pairs.tables import NEVER, Pattern
 
 if TYPE_CHECKING:
     import tree_sitter
+
+
+_MOST_REPARSINGS = 8
 
 
 class CallSyntax(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -19,6 +22,8 @@ class CallSyntax(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Which of our manifests describes its library."""
     query: str = ""
     """For a grammar. Its captures have the names that `patterns` give their groups."""
+    unparsed: list[str] = []
+    """Types of node that hold code as plain tokens. Each is parsed as a statement of its own."""
     patterns: list[Pattern] = []
     ignored: Pattern = NEVER
     """Comments and strings, in which `patterns` do not start."""
@@ -60,7 +65,9 @@ def _by_patterns(text: str, syntax: CallSyntax) -> Iterator[Mention]:
             yield Mention(found.start(), parts, arguments)
 
 
-def _by_query(parsed: Parsed, syntax: CallSyntax) -> Iterator[Mention]:
+def _by_query(
+    parsed: Parsed, syntax: CallSyntax, start: int = 0, level: int = 0
+) -> Iterator[Mention]:
     if not (syntax.query and parsed.root and (grammar := parsed.language.syntax.grammar)):
         return
     from tree_sitter import QueryCursor
@@ -70,19 +77,21 @@ def _by_query(parsed: Parsed, syntax: CallSyntax) -> Iterator[Mention]:
         listed = nodes.pop("arguments", None)
         if nodes:
             yield Mention(
-                nodes.get("variable", next(iter(nodes.values()))).start_byte,
+                start + nodes.get("variable", next(iter(nodes.values()))).start_byte,
                 {name: text_of(node) for name, node in nodes.items()},
                 listed and [text_of(node) for node in listed.named_children if not node.is_extra],
             )
+    for node in parsed.matching(syntax.unparsed) if level < _MOST_REPARSINGS else ():
+        inner = Parsed(parsed.language, (node.text or b"").decode(errors="replace") + ";")
+        if not inner.refusal:
+            yield from _by_query(inner, syntax, start + node.start_byte, level + 1)
 
 
 @cache
 def _query(grammar: str, text: str) -> "tree_sitter.Query":
-    from importlib import import_module
-
     import tree_sitter
 
     try:
-        return tree_sitter.Query(tree_sitter.Language(import_module(grammar).language()), text)
+        return tree_sitter.Query(grammar_of(grammar), text)
     except tree_sitter.QueryError as error:
         raise InputError(f"The `effects.query` for {grammar} is wrong ({error}). Fix it.") from None

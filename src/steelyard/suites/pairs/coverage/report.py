@@ -63,4 +63,5 @@ def _total(programs: list[Covered]) -> dict[str, Any]:
 
 
 def _left(program: Covered) -> str:
-    return ", ".join(name + "?" * (name in program.untyped) for name in program.unresolved)
+    untyped = set(program.untyped)
+    return ", ".join(name + "?" * (name in untyped) for name in program.unresolved)

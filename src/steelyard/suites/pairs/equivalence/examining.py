@@ -29,6 +29,8 @@ def examine(
     is_run = bool(given.stdin or not given.calls)
     sides = [Outline(language, side.text or "", main_is_run=is_run) for language, side in pair]
     sides.sort(key=lambda side: side.language.name)
+    if refused := [f"in the {s.title} side, {s.refusal}" for s in sides if s.refusal]:
+        return Finding(verdict="unverified", reason="; ".join(refused))
     lacks = [_lacking(side, other, given) for side, other in (sides, sides[::-1])]
     gaps = [
         f"the {side.title} side lacks the entry point {listed(names)}"

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from steelyard.suites.pairs.driver import folded
 from steelyard.suites.pairs.equivalence.domains import Domain, domain_of
 from steelyard.suites.pairs.equivalence.interface import interface_of
 from steelyard.suites.pairs.language import Language
-from steelyard.suites.pairs.parsing import Parsed, name_of, text_of
+from steelyard.suites.pairs.parsing import Parsed, folded, text_of
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -45,10 +44,7 @@ class Outline(Parsed):
                 found.setdefault(folded(name), []).append(Signature(name, domains, not is_used))
         return found
 
-    def defines(self, name: str) -> bool:
-        return folded(name) in map(folded, self.structure.functions)
-
-    @property
+    @cached_property
     def entries(self) -> dict[str, str]:
         """The names of its entry points, by folded name."""
         named = self.signatures.items()
@@ -57,25 +53,31 @@ class Outline(Parsed):
     def _in_tree(self) -> Iterator[tuple[str, list[str], bool]]:
         functions = self.matching(self.language.syntax.functions)
         functions.sort(key=lambda node: node.start_byte)
-        used = set(self._uses({node.id: name_of(node) for node in functions}))
+        names = {node.id: self.name_of(node) for node in functions}
+        used = set(self._uses(names))
         for node in functions:
             if node.type not in self.interface.constructors:
                 listed = node.child_by_field_name("parameters")
                 nodes = listed.named_children if listed else [node.child_by_field_name("parameter")]
                 parameters = [text_of(each) for each in nodes if each and not each.is_extra]
-                yield name_of(node), parameters, name_of(node) in used
+                yield names[node.id], parameters, names[node.id] in used
 
     def _uses(self, functions: dict[int, str]) -> Iterator[str]:
         """Names that another function mentions or the top level calls. An export is no use."""
         names = set(functions.values())
-        kinds = [kind for kind in self.nodes if kind.endswith("identifier")]
-        for node in self.matching(kinds):
-            if (name := text_of(node)) in names and node.parent:
-                around = {functions[each.id] for each in _ancestors(node) if each.id in functions}
-                is_called = node.parent.child_by_field_name("function") == node
-                if self._demonstrates and (not around or MAIN in map(folded, around)):
+        waiting: list[tuple[Node, tuple[str, ...]]] = [(self.root, ())] if self.root else []
+        while waiting:
+            parent, around = waiting.pop()
+            if parent.id in functions and functions[parent.id] not in around:
+                around = (*around, functions[parent.id])
+            is_shown = self._demonstrates and (not around or MAIN in map(folded, around))
+            for node in parent.named_children:
+                waiting.append((node, around))
+                if is_shown or not node.type.endswith("identifier"):
                     continue
-                if around - {name} or (not around and is_called):
+                if (name := text_of(node)) in names and (
+                    around != (name,) if around else parent.child_by_field_name("function") == node
+                ):
                     yield name
 
     def _in_text(self) -> Iterator[tuple[str, list[str], bool]]:
@@ -98,8 +100,3 @@ class Outline(Parsed):
             # A comma inside brackets is part of a type.
             parameters = re.split(r",(?![^<\[]*[>\]])", listed) if listed.strip() else []
             yield name, parameters, name in used
-
-
-def _ancestors(node: "Node") -> "Iterator[Node]":
-    while node.parent:
-        yield (node := node.parent)

@@ -10,10 +10,11 @@ from steelyard.core.jsonvalues import to_json
 from steelyard.core.mutation.arguments import ArgumentMutator
 from steelyard.core.mutation.constants import Constants
 from steelyard.suites.pairs.corpus import Calls
-from steelyard.suites.pairs.driver import Function, folded
+from steelyard.suites.pairs.driver import Function
 from steelyard.suites.pairs.equivalence.domains import Domain, is_exact
 from steelyard.suites.pairs.equivalence.outline import MAIN, Outline
 from steelyard.suites.pairs.equivalence.verdicts import Rule
+from steelyard.suites.pairs.parsing import folded
 
 Arguments = list[Any]
 

@@ -17,6 +17,7 @@ LEAST_OVERLAP = 0.6
 
 _FILLERS = "an the is are be it its that this of to by if must should will does do can"
 _NEGATION = re.compile(r"n['\u2019]t\b|!==?|\u2260|\b(?:no|never|cannot)\b|\bnon(?=-|zero|null)")
+_FIGURE = re.compile(r"-?[\d.]+|[<>]=?")
 _WORD = re.compile(r"(?<!\w)-\d+(?:\.\d+)?|\d+\.\d+|\w+|[<>]=?")
 
 
@@ -46,6 +47,8 @@ def _says_the_same(truth: str, answer: str) -> bool:
     """ROUGE-L's F1. Every extra word lowers it, so a list of guesses fails."""
     ours, theirs = _content_words(truth), _content_words(answer)
     if not ours or ours.count("not") % 2 != theirs.count("not") % 2:
+        return False
+    if set(filter(_FIGURE.fullmatch, ours)) != set(filter(_FIGURE.fullmatch, theirs)):
         return False
     return 2 * _shared_in_order(ours, theirs) / (len(ours) + len(theirs)) >= LEAST_OVERLAP
 

@@ -3,6 +3,7 @@
 import re
 
 from steelyard.llm.messages import Prompt
+from steelyard.suites.pairs.corpus import tidied
 
 WORDING = (
     "Read this program.\n\n{fence}\n{program}\n{fence}\n\n"
@@ -15,5 +16,5 @@ WORDING = (
 def prompt_for(program: str, question: str) -> Prompt:
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", program))])
     # Line ends are a habit of whoever saved the file, and would count as a language's tokens.
-    program = program.replace("\r\n", "\n").strip("\n")
+    program = tidied(program).strip("\n")
     return Prompt(text=WORDING.format(fence=fence, program=program, question=question))

@@ -22,7 +22,7 @@ from steelyard.core.stages import (
     outcomes,
 )
 from steelyard.core.versions import name_from
-from steelyard.suites.pairs.corpus import Corpus, Side
+from steelyard.suites.pairs.corpus import Corpus, Side, tidied
 from steelyard.suites.pairs.language import Language
 from steelyard.suites.pairs.static.analysis import analyse
 from steelyard.suites.pairs.static.factors import Tables
@@ -39,6 +39,9 @@ from steelyard.suites.pairs.static.results import (
 )
 from steelyard.suites.pairs.static.scoring import Scorer
 from steelyard.suites.pairs.static.tokenizer import count_model_tokens
+
+REVISION = 2
+"""It rises when a measure changes, so that earlier baselines are refused."""
 
 _RAW_DEFLATE = -15  # without a header, which would pull small programs' ratios towards 1
 
@@ -107,10 +110,14 @@ class _Instruments:
             unread = self._problems("unreadable", sides, [side.problem for side in sides])
             return Measured(equivalent=False, problems=unread)
         first, second = scorers = list(map(Scorer, self._tables, texts))
+        if any(refusals := [each.parsed.refusal for each in scorers]):
+            return Measured(
+                equivalent=False, problems=self._problems("unreadable", sides, refusals)
+            )
         both = first.scores(rule.metrics, second), second.scores(rule.metrics, first)
         problems = self._problems("unparsable", sides, [each.parsed.error for each in scorers])
         messages = [self._compiler_message(*each) for each in enumerate(texts) if rule.compilers]
-        for number, (scores, text) in enumerate(zip(both, texts, strict=True)):
+        for number, (scores, text) in enumerate(zip(both, map(tidied, texts), strict=True)):
             scores[COMPRESSED] = len(zlib.compress(text.encode(), 9, _RAW_DEFLATE))
             if rule.tokenizer:
                 scores[MODEL_TOKENS] = count_model_tokens(rule.tokenizer, text)
@@ -158,7 +165,7 @@ def _instruments(context: Context) -> _Instruments:
     return _latest[0]
 
 
-@Declaration(revision=1)
+@Declaration(revision=REVISION)
 def measure_pair(request: EvaluationInput) -> ItemResult:
     """A figure is the logarithm of a ratio, or the ratio where those are averaged as they are."""
     instruments = _instruments(request.context)

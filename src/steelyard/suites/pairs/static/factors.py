@@ -26,6 +26,8 @@ METRICS = (
 BUILT_IN = ("parses", "tokens", "characters", "lines", "functions", "loops", "branches", "edits")
 TARGET = "{target}"
 
+MAX_LEVELS = 32
+
 _EVEN = Path(__file__).with_name("even.toml")
 
 
@@ -38,7 +40,7 @@ class Detector(NamedTuple):
 
 
 class Factor(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True, dict=True):
-    """Counts something in a program, and turns the count into a number. docs/pairs.md says how."""
+    """Counts something in a program, and turns the count into a number. See docs/languages.md."""
 
     text: str | list[str] = []
     regex: str | list[str] = []
@@ -117,7 +119,7 @@ class Tables:
         sections = converted(place, own, _Sections, "factors")
         inherited = read_toml(_EVEN) if sections.extends else {}
         given = inherited | language.factors
-        self.language = language
+        self.language, self.is_even = language, bool(sections.extends)
         self.website_name = sections.website_name or language.name
         self.metrics = {
             name: converted(place, given[name], Factor, f"factors.{name}")
@@ -132,12 +134,11 @@ class Tables:
             name: converted(place, table, Edit, f"factors.edits.{name}")
             for name, table in sections.edits.items()
         }
-        for factor in self.metrics.values():
-            list(self._reached(factor))
+        self._reached = {name: list(self._from(f, set())) for name, f in self.metrics.items()}
 
     def factors_of(self, metric: str) -> list[Factor]:
         """All that its score depends on."""
-        return list(self._reached(self.metrics[metric]))
+        return self._reached[metric]
 
     def detectors_of(self, metrics: Sequence[str]) -> dict[Detector, list[str]]:
         """With the metrics that each serves."""
@@ -148,17 +149,25 @@ class Tables:
                     found[detector].append(metric)
         return found
 
-    def _reached(self, factor: Factor, within: tuple[str, ...] = ()) -> Iterator[Factor]:
+    def _from(
+        self, factor: Factor, seen: set[str], within: tuple[str, ...] = ()
+    ) -> Iterator[Factor]:
+        """Each named factor comes once. `within` has a name, or "", for each factor around it."""
         yield factor
+        if len(within) > MAX_LEVELS:
+            raise InputError(f"{self._place} nests factors over the limit of {MAX_LEVELS} levels.")
         if not self.language.syntax.grammar and (factor.node or factor.keyword):
             raise InputError(f"{self._place} counts nodes without `syntax.grammar`. Name one.")
         for part in factor.parts:
-            yield from self._reached(part, within)
+            yield from self._from(part, seen, (*within, ""))
         for name in factor.names:
             if name in within:
                 raise InputError(f"{self._place}: the factor {name} uses itself. Break the circle.")
+            if name in seen:
+                continue
+            seen.add(name)
             if name in self.named:
-                yield from self._reached(self.named[name], (*within, name))
+                yield from self._from(self.named[name], seen, (*within, name))
             elif name not in BUILT_IN:
                 raise InputError(
                     f"{self._place} uses the factor {name}. Define it under `factors.named`, "
@@ -166,7 +175,7 @@ class Tables:
                 )
             elif name == "edits":
                 for edit in self.edits.values():
-                    yield from self._reached(edit, (*within, name))
+                    yield from self._from(edit, seen, (*within, name))
 
 
 def _several(given: str | list[str]) -> list[str]:

@@ -1,9 +1,9 @@
 """What a static run finds. It is the JSON output, and so also a baseline."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from steelyard.core.errors import InputError
 from steelyard.stats.intervals import Interval
@@ -42,7 +42,7 @@ class ProgramResult(Struct, frozen=True, kw_only=True):
 
 
 class Estimate(Struct, frozen=True, kw_only=True):
-    ratio: float
+    ratio: Annotated[float, Meta(gt=0)]
     """Above 1, it favours the first language."""
     interval: Interval | None
     pairs: int

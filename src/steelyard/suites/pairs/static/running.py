@@ -20,6 +20,7 @@ from steelyard.suites.pairs.corpus import BUNDLED, Corpus, Pair
 from steelyard.suites.pairs.equivalence.checking import verdicts_of
 from steelyard.suites.pairs.language import Language
 from steelyard.suites.pairs.static.benchmark import (
+    REVISION,
     Measured,
     Rule,
     Sources,
@@ -131,7 +132,8 @@ def _rules(rule: Rule, tables: Sequence[Tables]) -> dict[str, str]:
     content: dict[str, Any] = {MODEL_TOKENS: rule.tokenizer}
     for metric in rule.metrics:
         content[metric] = [(each.language.syntax, each.factors_of(metric)) for each in tables]
-    return {n: digest_json(msgspec.to_builtins(content.get(n)))[:16] for n in rule.measures}
+    content = msgspec.to_builtins(content)
+    return {name: digest_json(REVISION, content.get(name))[:16] for name in rule.measures}
 
 
 def _evaluated(

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from math import log2, prod
 from statistics import fmean
 
+from steelyard.suites.pairs.corpus import tidied
 from steelyard.suites.pairs.parsing import Parsed
 from steelyard.suites.pairs.static.factors import TARGET, Detector, Factor, Tables
 
@@ -26,6 +27,8 @@ def count_tokens(text: str) -> int:
 
 class Scorer:
     def __init__(self, tables: Tables, text: str) -> None:
+        # Calor's tables count the line ends of a file as it was saved.
+        text = tidied(text) if tables.is_even else text
         self.tables, self.parsed = tables, Parsed(tables.language, text)
         self.fired: set[Detector] = set()
         self._counts: dict[tuple[Detector, str], int] = {}

@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
-from math import inf
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -13,13 +12,15 @@ from msgspec.structs import replace
 
 from steelyard.core.errors import InputError
 from steelyard.core.wording import listed
-from steelyard.store.documents import converted, read_document
+from steelyard.store.documents import read_document
+from steelyard.suites.pairs.fields import fitted, folded_key, folded_keys
 
 Suite = Literal["completion", "safety", "effects"]
 SUITES: tuple[Suite, ...] = get_args(Suite)
 BUNDLED = Path(__file__).parents[1] / "bundled_tasks"
 
-_OPEN_CASE_KEYS = {"input", "expectsContractViolation", "isEdgeCase", "description"}
+_OPEN_CASE_KEYS = {"input", "expectscontractviolation", "isedgecase", "description"}
+_NUMERIC_TYPES = {"int", "long", "float", "double", "decimal", "i32", "i64", "f32", "f64"}
 
 
 class Case(Struct, frozen=True, rename="camel"):
@@ -92,14 +93,13 @@ class Selection(Struct, frozen=True, kw_only=True):
 def open_manifest(given: Path | None, suite: Suite | None = None) -> Manifest:
     """By default, the bundled one of the suite."""
     path = Path(os.path.expanduser(given or BUNDLED / f"{suite or 'completion'}.json")).absolute()
-    file = converted(path, read_document(path), _File)
+    file = fitted(path, read_document(path), _File)
     if not file.tasks:
         raise InputError(f"{path} lists no task under `tasks`.")
     tasks: dict[str, Task] = {}
     for number, row in enumerate(file.tasks):
-        fields = {key: value for key, value in row.items() if value is not None}
-        task = converted(path, fields, Task, place := f"tasks[{number}]")
-        if problem := _problem(task) or _misspelling(row["testCases"]):
+        task = fitted(path, row, Task, place := f"tasks[{number}]")
+        if problem := _problem(task) or _misspelling(task, folded_keys(row)["testcases"]):
             raise InputError(f"{path}: in `{place}`, {problem}")
         if tasks.setdefault(str(task.id), task) is not task:
             raise InputError(f"{path}: the `id` {task.id} is there twice. Give each task its own.")
@@ -136,29 +136,37 @@ def _matching(
 
 
 def _problem(task: Task) -> str | None:
-    weights, types = task.scoring, task.expected_signature.parameter_types
+    weights, signature = task.scoring, task.expected_signature
+    types = signature.parameter_types
     if not task.prompt.strip() and not task.prompts:
         return "there is no `prompt`. Add it."
     if not task.test_cases:
         return "`testCases` is empty. Add a case."
-    if not re.fullmatch(r"[^\W\d]\w*", task.expected_signature.function_name):
+    if not re.fullmatch(r"[^\W\d]\w*", signature.function_name):
         return "`functionName` is not a name. Give letters, digits and underscores."
     arity = len(task.test_cases[0].input if types is None else types)
     for number, case in enumerate(task.test_cases):
         if len(case.input) != arity:
             return f"`testCases[{number}].input` has {len(case.input)} values. Give {arity}."
-    if not all(0 <= w < inf for w in (weights.compilation, weights.test_cases, weights.contracts)):
-        return "`scoring` has a weight below 0 or without end. Give numbers from 0 to 1."
+        typed = [
+            *zip(types or (), case.input, strict=False),
+            (signature.return_type, case.expected),
+        ]
+        for kind, value in () if case.expects_contract_violation else typed:
+            if kind.lower() in _NUMERIC_TYPES and isinstance(value, str):
+                return f"`testCases[{number}]` has the text {value!r} as its {kind}. Give a number."
+    if not all(0 <= w <= 1 for w in (weights.compilation, weights.test_cases, weights.contracts)):
+        return "`scoring` has a weight below 0 or above 1. Give numbers from 0 to 1."
     if not weights.compilation + weights.test_cases:
         return "`scoring` gives no weight to `compilation` or `testCases`. Give one above 0."
     return None
 
 
-def _misspelling(cases: Sequence[dict[str, Any]]) -> str | None:
+def _misspelling(task: Task, given: Sequence[dict[str, Any]]) -> str | None:
     """A case that expects nothing passes on any return, so a slip must not make one."""
-    for number, case in enumerate(cases):
-        unknown = sorted(case.keys() - _OPEN_CASE_KEYS)
-        if unknown and "expected" not in case and not case.get("expectsContractViolation"):
+    for number, (case, keys) in enumerate(zip(task.test_cases, given, strict=True)):
+        unknown = sorted(key for key in keys if folded_key(key) not in _OPEN_CASE_KEYS)
+        if unknown and case.expected is UNSET and not case.expects_contract_violation:
             return (
                 f"`testCases[{number}]` has `{unknown[0]}` but no `expected`, so any result would "
                 "pass. Name it `expected` or `expectsContractViolation`, or remove it."

@@ -6,9 +6,8 @@ from textwrap import dedent
 from typing import TYPE_CHECKING, NamedTuple
 
 from steelyard.llm.framing import spoken_part
-from steelyard.suites.pairs.driver import folded
 from steelyard.suites.pairs.language import Language
-from steelyard.suites.pairs.parsing import Parsed, name_of, text_of
+from steelyard.suites.pairs.parsing import Parsed, folded, text_of
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -36,16 +35,16 @@ def code_in(reply: str, language: Language, function: str) -> str:
     text = spoken_part(masked).replace(_MASK, "<")
     fenced, outside = _split(text)
     blocks = [_Block(label, Parsed(language, code)) for label, code in fenced[-_MOST_BLOCKS:]]
-    if not any(_defines(block.parsed, function) for block in blocks):
+    if not any(block.parsed.defines(function) for block in blocks):
         bare = (_Block("", _without_prose(part, language)) for part in outside[-_MOST_BLOCKS:])
-        blocks += [block for block in bare if _defines(block.parsed, function) or not fenced]
+        blocks += [block for block in bare if block.parsed.defines(function) or not fenced]
     labels = {language.name, *language.aliases, *(each[1:] for each in language.extensions)}
 
     def merit(block: _Block) -> tuple[bool, ...]:
         parsed = block.parsed
         named = folded(function) in folded(parsed.text)
         ours = not block.label or block.label in labels
-        return _defines(parsed, function), ours, named, parsed.error is None
+        return parsed.defines(function), ours, named, parsed.error is None
 
     if not (blocks := [block for block in blocks if block.parsed.text.strip()]):
         return ""
@@ -102,7 +101,7 @@ def _without_prose(text: str, language: Language) -> Parsed:
 
 def _supports(other: Parsed, answer: Parsed, function: str, *, is_earlier: bool) -> bool:
     """Whether a block holds a helper that the answer lacks, or the imports before it."""
-    if other.error or _defines(other, function):
+    if other.error or other.defines(function):
         return False
     if not (helpers := set(other.structure.functions)):
         repeated = other.text in answer.text
@@ -113,12 +112,12 @@ def _supports(other: Parsed, answer: Parsed, function: str, *, is_earlier: bool)
 
 def _without_examples(parsed: Parsed, function: str) -> str:
     """A call after the last definition may raise on purpose, and would stop the program loading."""
-    if parsed.root is None or parsed.error or not _defines(parsed, function):
+    if parsed.root is None or parsed.error or not parsed.defines(function):
         return parsed.text
     source = parsed.text.encode(errors="replace")
     definitions = parsed.matching(parsed.language.syntax.functions)
     defined_at = max(node.end_byte for node in definitions)
-    calls = {name_of(node): _called_in(node) for node in definitions}
+    calls = {parsed.name_of(node): _called_in(node) for node in definitions}
     # A `main` or a test that calls the function makes an example too, and so does asking the user.
     examples = {folded(function), *(_ASKING - calls.keys())}
     examples |= {folded(name) for name, called in calls.items() if folded(function) in called}
@@ -130,7 +129,3 @@ def _without_examples(parsed: Parsed, function: str) -> str:
 
 def _called_in(node: "Node") -> set[str]:
     return set(map(folded, re.findall(r"\b(\w++)\s*\(", text_of(node))))
-
-
-def _defines(parsed: Parsed, function: str) -> bool:
-    return folded(function) in map(folded, parsed.structure.functions)

@@ -97,7 +97,9 @@ def read_guides(
             choices = " or ".join(language.name for language in languages)
             raise InputError(f"--guide is {each!r}. Give LANGUAGE=FILE, for {choices}.")
         assert language
-        guides[language.name] = read_text(Path(file).expanduser())
+        guides[language.name] = read_text(Path(file).expanduser()).strip()
+        if not guides[language.name]:
+            raise InputError(f"The guide {file} is empty. Fill it, or leave --guide out.")
     return guides
 
 
