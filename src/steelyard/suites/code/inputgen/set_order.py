@@ -5,11 +5,29 @@ Running it again would not: the sandbox fixes the hash seed, and integers have n
 
 import ast
 import warnings
+from typing import Any
 
-_TURN = "lambda it: [*it][::-1] if it.__class__.__name__ in ('set', 'frozenset') else it"
-_WALK_EVERY_ARGUMENT = {"enumerate", "filter", "map", "zip", "chain", "product"}
-_WALK_THE_FIRST = {"combinations", "fromkeys", "permutations", "sorted"}
-_WALK_THE_ONLY = {"Counter", "deque", "extend", "iter", "join", "list", "max", "min", "tuple"}
+_PRELUDE = """
+class _Backwards:
+    def __iter__(self):
+        return reversed([*super().__iter__()])
+
+    def __repr__(self):
+        return f"{{{repr([*self])[1:-1]}}}" if self else "set()"
+
+class _Backwards_frozenset(_Backwards, frozenset): ...
+
+class _Backwards_set(_Backwards, set):
+    def pop(self):
+        for member in self:
+            self.remove(member)
+            return member
+        return super().pop()
+
+def _backwards(value, kinds={set: _Backwards_set, frozenset: _Backwards_frozenset}):
+    return kinds[value.__class__](value) if value.__class__ in kinds else value
+"""
+_SET_OPERATORS = (ast.BitOr, ast.BitAnd, ast.BitXor, ast.Sub)
 
 
 def with_sets_reversed(source: str) -> str | None:
@@ -17,12 +35,12 @@ def with_sets_reversed(source: str) -> str | None:
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(source)
-        nodes = list(ast.walk(tree))
-        if not any(map(_makes_a_set, nodes)):
+        if not any(map(_makes_a_set, ast.walk(tree))):
             return None
-        for node in nodes:
-            _turn_what_it_walks(node)
-        return ast.unparse(tree)
+        statements = _Reversing().visit(tree).body
+        first = [each for each in statements if getattr(each, "module", None) == "__future__"]
+        rest = [each for each in statements if each not in first]
+        return "\n".join([*map(ast.unparse, first), _PRELUDE, *map(ast.unparse, rest)])
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
 
@@ -36,20 +54,25 @@ def _makes_a_set(node: ast.AST) -> bool:
     return False
 
 
-def _turn_what_it_walks(node: ast.AST) -> None:
-    match node:
-        case ast.For() | ast.comprehension():
-            node.iter = _turned(node.iter)
-        case ast.Starred(ctx=ast.Load()):
-            node.value = _turned(node.value)
-        case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name), args=arguments):
-            if name in _WALK_EVERY_ARGUMENT:
-                arguments[:] = map(_turned, arguments)
-            elif name in _WALK_THE_FIRST or (name in _WALK_THE_ONLY and len(arguments) == 1):
-                arguments[:1] = map(_turned, arguments[:1])
+class _Reversing(ast.NodeTransformer):
+    """Each set is replaced as it is made, so that whatever walks it later goes backwards."""
+
+    def visit(self, node: ast.AST) -> Any:
+        if isinstance(node, ast.pattern):  # it can hold no call
+            return node
+        self.generic_visit(node)
+        if isinstance(node, ast.Call) and getattr(node.func, "id", None) != "isinstance":
+            node.args = list(map(_as_maker, node.args))
+        is_operation = isinstance(node, ast.BinOp) and isinstance(node.op, _SET_OPERATORS)
+        if isinstance(node, ast.expr) and (
+            is_operation or isinstance(node, ast.Set | ast.SetComp | ast.Call)
+        ):
+            return ast.Call(ast.Name("_backwards"), [node], [])
+        return node
 
 
-def _turned(value: ast.expr) -> ast.expr:
-    if isinstance(value, ast.Starred):
-        return value
-    return ast.Call(ast.parse(_TURN, mode="eval").body, [value], [])
+def _as_maker(argument: ast.expr) -> ast.expr:
+    """As in `defaultdict(set)`, which makes its sets out of our sight."""
+    if isinstance(argument, ast.Name) and argument.id in ("set", "frozenset"):
+        return ast.Name(f"_Backwards_{argument.id}")
+    return argument
