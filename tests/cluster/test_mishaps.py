@@ -5,14 +5,16 @@ from concurrent.futures import Future
 from itertools import islice
 
 import pytest
+from msgspec import msgpack
 from msgspec.structs import replace
 from support.commands import steelyard, steelyard_json
 from support.programs import ECHO, write_benchmark, write_suite
 from support.tasks import needs_linux
+from support.team import free_port
 
 from steelyard.cluster import crew
-from steelyard.cluster.connection import WorkerLost
-from steelyard.cluster.messages import Member, Outcome, Survey
+from steelyard.cluster.connection import Connection, WorkerLost
+from steelyard.cluster.messages import Interim, Member, Outcome, Survey
 from steelyard.core.errors import Outage, PlatformError
 from steelyard.core.release import VERSION
 from steelyard.engine.dispatch import Unit
@@ -42,10 +44,17 @@ class Scripted:
         self.interims, self._script, self._holder = {}, iter(script), holder
 
     def survey(self, address, inquiry):
-        return settled(Survey("w", self._holder, FACTS, [], None)) if self._holder else Future()
+        return (
+            settled(Survey("w", "life", self._holder, FACTS, [], None))
+            if self._holder
+            else Future()
+        )
 
     def submit(self, order, addresses, priority):
         self.interims[order.ticket], end = next(self._script)
+        for each in self.interims[order.ticket], end:
+            if isinstance(each, Outcome):
+                each.life = "life"
         return settled(end)
 
 
@@ -82,13 +91,25 @@ def test_an_answer_never_gets_the_score_of_another_attempt():
 
 
 def test_a_trial_that_ended_before_its_worker_died_is_not_blamed():
-    begun, done = Outcome(), Outcome([(0, Kind.RESULT, b"score")])
+    begun, done = Outcome(doing="unit"), Outcome([(0, Kind.RESULT, b"score")])
     script = [(interim, WorkerLost()) for interim in (None, None, begun, done)]
     assert ends(started(Scripted(*script))[2]) == [(Kind.RESULT, b"score")]
 
 
+def test_a_trial_is_not_blamed_if_its_worker_dies_before_its_artifacts_arrive(home):
+    connection = Connection(f"tls://127.0.0.1:{free_port()}", None, Home())
+    connection.interims["t"] = None
+    ended = Outcome([(0, Kind.RESULT, b"never whole")], outputs={"0" * 64: None})
+    for said in Outcome(doing="unit"), ended:
+        connection._hear((0, {"message": msgpack.encode(Interim("t", said))}))
+    connection.close()
+    lost = [(interim, WorkerLost()) for interim in (None, None, *[connection.interims["t"]] * 2)]
+    done = None, Outcome([(0, Kind.RESULT, b"score")])
+    assert ends(started(Scripted(*lost, done))[2]) == [(Kind.RESULT, b"score")]
+
+
 def test_a_setup_that_keeps_killing_its_worker_is_never_a_score():
-    setting_up = Outcome(is_setting_up=True)
+    setting_up = Outcome(doing="setup")
     script = [(interim, WorkerLost()) for interim in (None, None, setting_up, setting_up)]
     with pytest.raises(PlatformError, match="setup killed its worker"):
         ends(started(Scripted(*script))[2])

@@ -11,8 +11,9 @@ from support.programs import ECHO, needs, write_benchmark, write_suite
 from support.providers import Provider, Reply
 from support.seed import seed_example
 from support.tasks import needs_linux, program, task
-from support.team import Team
+from support.team import Team, free_port
 
+from steelyard.store.cache import FileCache
 from steelyard.suites.pairs.tasks.manifest import open_manifest
 
 pytestmark = needs_linux
@@ -186,8 +187,13 @@ def shelling(x): __import__("subprocess").run(["not-installed"])
     assert "the environment variable 'NOT_SET' is not set there" in refusal
 
 
-def test_an_evaluation_waits_for_its_pool_and_goes_on_without_its_client(team, there, tmp_path):
-    source = "@program(pool='rare')\ndef rare(x): return 2 * x"
+def test_an_evaluation_waits_for_a_fit_worker_and_goes_on_without_its_client(team, there, tmp_path):
+    source = """
+@program(pool='rare')
+def rare(x):
+    import rare_package
+    return rare_package.double(x)
+"""
     evaluation = there(*running(tmp_path, "rare", source), "--detach")["evaluation"]
     wait_until(lambda: team.progress(evaluation)["waiting"])
     assert (
@@ -195,7 +201,16 @@ def test_an_evaluation_waits_for_its_pool_and_goes_on_without_its_client(team, t
         in there("benchmark", "status", evaluation, json=False).stdout
     )
     (tmp_path / "jobs.py").unlink()
-    worker = team.worker("rare-1", "--pool=rare", "--slots=1")
+    (package := tmp_path / "rare_package.py").write_text(
+        f"import os, time\ndef double(x): os.remove({str(package)!r}); time.sleep(600)"
+    )
+    flags = "--pool=rare", "--slots=1", f"--port={free_port()}"
+    worker = team.worker("rare-1", *flags, PYTHONPATH=str(tmp_path))
+    wait_until(lambda: not package.exists(), 60)
+    worker.node().kill()  # it comes back at the same address
+    lacking = "rare-1 lacks the package rare_package"
+    wait_until(lambda: lacking in (team.progress(evaluation)["waiting"] or ""), 60)
+    package.write_text("def double(x): return 2 * x")
     assert there("benchmark", "resume", evaluation)["summary"]["metrics"] == {"rate": 1}
     worker.kill()
 
@@ -237,6 +252,19 @@ def test_code_gets_the_same_verdicts_in_the_same_sandbox(team, there, tmp_path):
         ("fail", "fail"),
     ]
     assert verdicts == [(expected, 5), (expected, 5), (expected, 0)]
+
+    # Expected outputs hold the reference's times, so any that were worked out again would differ.
+    cache = team.cpu.folder / "worker/cache"
+    entry = FileCache(cache).require
+    worked_out = {
+        path: path.read_bytes() for path in cache.glob("??/*") if b"T/0" in entry(path.name)
+    }
+    for path in worked_out:
+        path.unlink()
+    write_rows(tmp_path / "s.jsonl", [{"task_id": "T/0", "solution": program("return x * 2")}])
+    assert there(*judge)["pass_at_k"]["plus"] == {"pass@1": 1}
+    assert len(worked_out) == 2
+    assert {path: path.read_bytes() for path in worked_out} == worked_out
 
 
 def test_a_model_is_asked_from_the_client_and_its_key_stays_there(team, there, tmp_path):

@@ -1,7 +1,6 @@
 """A lasting connection to a Dask scheduler, which comes back by itself when the scheduler does."""
 
 import asyncio
-import errno
 import logging
 import threading
 import uuid
@@ -12,8 +11,10 @@ from typing import Any, TypeVar
 
 from distributed import Client, KilledWorker
 from msgspec import msgpack
+from msgspec.structs import replace
 
 from steelyard.cluster import tasks
+from steelyard.cluster.bundles import Depot
 from steelyard.cluster.messages import (
     CHUNK_BYTES,
     POOL_RESOURCE,
@@ -27,6 +28,7 @@ from steelyard.cluster.messages import (
     Want,
 )
 from steelyard.core.errors import Outage, PlatformError
+from steelyard.engine.worker import is_disk_full
 from steelyard.store.artifacts import Artifacts
 from steelyard.store.home import Home
 
@@ -45,6 +47,7 @@ class Connection:
 
     def __init__(self, address: str, security: Any, home: Home) -> None:
         self.address, self._security, self._home = address, security, home
+        self._depot = Depot(home)
         self.members: dict[str, Member] = {}
         self.trouble: str | None = "it has not answered yet"
         """Why the scheduler cannot be reached, if it cannot."""
@@ -99,7 +102,7 @@ class Connection:
                     raise Outage("The scheduler is away.")
                 return await work
             except (OSError, asyncio.CancelledError) as error:
-                if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+                if is_disk_full(error):
                     raise
                 raise Outage(f"The scheduler or a worker went away: {error}") from None
             finally:
@@ -171,6 +174,8 @@ class Connection:
         finally:
             future.release()
         await self._keep_outputs(outcome)
+        if outcome.derived:
+            await asyncio.to_thread(self._depot.keep, outcome.derived, outcome.worker)
         return outcome
 
     async def _keep_outputs(self, outcome: Outcome) -> None:
@@ -191,29 +196,37 @@ class Connection:
 
     async def _take(self, interim: Interim) -> None:
         await self._keep_outputs(interim.outcome)
-        if interim.ticket in self.interims:
-            self.interims[interim.ticket] = interim.outcome
+        if latest := self.interims.get(interim.ticket):
+            is_same = latest.attempt == interim.outcome.attempt
+            if is_same and len(latest.events) < len(interim.outcome.events):
+                self.interims[interim.ticket] = replace(interim.outcome, doing=latest.doing)
 
     async def _on(self, address: str, function: Any, *arguments: Any) -> Any:
         return (await self._client.run(function, *arguments, workers=[address]))[address]
 
     def _hear(self, event: tuple[float, dict[str, bytes]]) -> None:
         message = msgpack.decode(event[1]["message"], type=Want | Interim)
-        self._call(self._deliver(message) if isinstance(message, Want) else self._take(message))
+        if isinstance(message, Want):
+            self._call(self._deliver(message))
+        elif message.ticket in self.interims:
+            # Results count once their artifacts are here. What the worker is doing counts at once,
+            # as it may die before that.
+            said, latest = message.outcome, self.interims.get(message.ticket)
+            events = latest.events if latest and latest.attempt == said.attempt else []
+            self.interims[message.ticket] = replace(said, events=events)
+            self._call(self._take(message))
 
     async def _deliver(self, want: Want) -> None:
         """The worker is let go even if this fails. It then says what it lacks."""
-        artifacts = self._home.shelf(want.parcel.shelf)
+        artifacts = self._home.shelf(want.shelf)
         try:
             while True:
                 try:
-                    absent = set(await asyncio.to_thread(artifacts.fetch, want.parcel.digests))
+                    absent = set(await asyncio.to_thread(artifacts.fetch, want.digests))
                     break
                 except Outage:
                     await asyncio.sleep(2)
-            parts = _deliveries(
-                want.ticket, artifacts, [d for d in want.parcel.digests if d not in absent]
-            )
+            parts = _deliveries(want, absent, artifacts, self._depot)
             while delivery := await asyncio.to_thread(next, parts, None):
                 await self._on(want.worker, tasks.deliver, msgpack.encode(delivery))
         except Exception:
@@ -222,18 +235,28 @@ class Connection:
             )
 
 
-def _deliveries(ticket: str, artifacts: Artifacts, digests: Sequence[str]) -> Iterator[Delivery]:
-    chunks, size = [], 0
-    for digest in digests:
+def _deliveries(
+    want: Want, absent: set[str], artifacts: Artifacts, depot: Depot
+) -> Iterator[Delivery]:
+    chunks: list[tuple[str, bytes, bool]] = []
+    bundles, size, unsent = depot.news_for(want.worker) if want.derived else [], 0, set(absent)
+    for key, source in want.derived.items():
+        if bundle := depot.get(key):
+            unsent.add(source)
+            bundles.append(bundle)
+            if (size := size + len(bundle)) >= CHUNK_BYTES:
+                yield Delivery(want.ticket, [], False, bundles)
+                bundles, size = [], 0
+    for digest in (each for each in want.digests if each not in unsent):
         with artifacts.open(digest) as file:
             is_last = False
             while not is_last:
                 content = file.read(CHUNK_BYTES)
                 chunks.append((digest, content, is_last := len(content) < CHUNK_BYTES))
                 if (size := size + len(content)) >= CHUNK_BYTES:
-                    yield Delivery(ticket, chunks, False)
-                    chunks, size = [], 0
-    yield Delivery(ticket, chunks, True)
+                    yield Delivery(want.ticket, chunks, False, bundles)
+                    chunks, bundles, size = [], [], 0
+    yield Delivery(want.ticket, chunks, True, bundles)
 
 
 def _member(address: str, facts: dict[str, Any]) -> Member:

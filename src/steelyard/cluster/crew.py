@@ -6,7 +6,10 @@ import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
+
+from msgspec.structs import replace
 
 from steelyard.cluster.connection import Connection
 from steelyard.cluster.dispatch import ClusterDispatch
@@ -18,16 +21,16 @@ from steelyard.core.wording import listed
 from steelyard.engine.dispatch import U
 from steelyard.engine.plan import Plan
 from steelyard.engine.requirements import packages_of
-from steelyard.engine.reuse import purity_of
+from steelyard.engine.reuse import is_pure
 from steelyard.engine.wire import Job
-from steelyard.engine.workers import ClusterStore, Crew
+from steelyard.engine.workers import ClusterStore, Workers
 from steelyard.store.artifacts import Artifacts
 from steelyard.store.home import Home
 
 _PATIENCE_S = 15.0
 _SURVEY_S = 30.0
 _STRAGGLERS_S = 3.0
-_SURVEY_AGAIN_S = 5.0
+_SURVEY_AGAIN_S = 2.0
 
 
 class DaskStore(ClusterStore):
@@ -35,12 +38,15 @@ class DaskStore(ClusterStore):
         super().__init__(home, url)
         self.connection = connection
 
-    def crew(self, plan: Plan | None, *, patient: bool, worker: str | None = None) -> "DaskCrew":
+    def crew(self, plan: Plan | None, *, patient: bool) -> "DaskCrew":
         inquiries = _inquiries(plan, self.home.artifacts, only_reducing=not patient)
+        worker = plan.worker if plan and patient else None  # only trials need its builds
         return DaskCrew(self.connection, inquiries, plan, patient=patient, worker=worker)
 
 
-class DaskCrew(Crew):
+class DaskCrew(Workers):
+    has_pools = True
+
     def __init__(
         self,
         connection: Connection,
@@ -50,10 +56,12 @@ class DaskCrew(Crew):
         patient: bool,
         worker: str | None,
     ) -> None:
+        super().__init__(plan)
         self.connection, self.run = connection, uuid.uuid4().hex
         # Older evaluations go first, so that a slot is not set up for each in turn.
         self.priority = -time.time() if patient else 0.0
         self.used: dict[str, Member] = {}
+        """Those that have run something, by their lives."""
         self.setback: str | None = None
         """Why the last results were lost, if they were."""
         self._inquiries, self._patient, self._only = inquiries, patient, worker
@@ -61,11 +69,13 @@ class DaskCrew(Crew):
         self._surveys: dict[str, tuple[Future[Survey], float]] = {}
         self._unanswered_since: dict[str, float] = {}
         self._admitted: dict[str, Survey] = {}
+        """By life, with those that have gone."""
+        self._life_at: dict[str, str] = {}
         self._waiting_since: float | None = None
 
     def __exit__(self, *_: object) -> None:
         if self.used:
-            self.connection.end(self.run, list(self.used))
+            self.connection.end(self.run, [each.address for each in self.used.values()])
 
     def dispatch(self, job: Job, units: Iterable[U | None]) -> ClusterDispatch[U]:
         return ClusterDispatch(self, job, units)
@@ -74,7 +84,22 @@ class DaskCrew(Crew):
         """Those that are known to have what the pool's programs need."""
         return [each for each in self._present(pool) if self._is_fit(each)]
 
-    def check(self) -> None:
+    def life_of(self, member: Member) -> str:
+        return self._life_at[member.address]
+
+    def has_restarted(self, address: str, life: str) -> None:
+        """What was known of the worker at that address may no longer hold."""
+        if self._life_at.get(address, life) != life:
+            del self._life_at[address], self._surveys[address]
+
+    def marked(self, plan: Plan) -> Plan:
+        return replace(plan, on_cluster=True, scope=None)
+
+    def turn(self) -> AbstractContextManager[None]:
+        return nullcontext()  # each worker takes its own
+
+    def check(self, inputs: Callable[[], None] = lambda: None) -> None:
+        """The inputs wait, as the candidate's pool may be empty or busy."""
         self.connection.refresh()
         for pool in self._inquiries:
             self.members(pool)
@@ -89,8 +114,9 @@ class DaskCrew(Crew):
             if not self.members(pool) and (faults := self._faults(pool)):
                 raise InputError(f"No worker in the pool {pool} can run this: {listed(faults, 3)}.")
 
-    def assemble(self, meanwhile: Callable[[], None]) -> None:
-        self.check()
+    def assemble(self, inputs: Callable[[], None], meanwhile: Callable[[], None]) -> None:
+        if not self._surveys:
+            self.check()
         while empty := [pool for pool in self._inquiries if not self.members(pool)]:
             self.held_up_by(empty)
             meanwhile()
@@ -98,6 +124,7 @@ class DaskCrew(Crew):
             if any(map(self._present, empty)):
                 self.check()
         self.held_up_by([])
+        inputs()
 
     def held_up_by(self, pools: list[str]) -> None:
         """Say which pools have work but no worker."""
@@ -134,15 +161,15 @@ class DaskCrew(Crew):
     def provenance(self) -> dict[str, Any]:
         if not self.used:
             return {}
-        main = min(self.used.values(), key=lambda each: each.pool != self._main_pool)
+        main = min(self.used, key=lambda life: self.used[life].pool != self._main_pool)
         workers = {}
-        for address, member in self.used.items():
-            survey = self._admitted[address]
+        for life, member in self.used.items():
+            survey = self._admitted[life]
             facts = {
                 name: survey.provenance[name] for name in ("machine", "interpreter", "devices")
             }
             workers[survey.name] = {"pool": member.pool, **facts}
-        shared = self._admitted[main.address].provenance
+        shared = self._admitted[main].provenance
         return {name: shared[name] for name in ("machine", "interpreter", "packages")} | {
             "workers": workers
         }
@@ -151,17 +178,17 @@ class DaskCrew(Crew):
         return [each for each in self.connection.members.values() if each.pool == pool]
 
     def _is_fit(self, member: Member) -> bool:
-        if member.address in self._admitted:
+        if member.address in self._life_at:
             return True
         future, asked_at = self._surveys.get(member.address, (None, 0.0))
         if future and future.done() and not _fault_of(future) and not future.exception():
-            if self._only not in (None, future.result().holder):
-                return False
-            self._admitted[member.address] = future.result()
-            return True
+            survey = future.result()
+            if self._only in (None, survey.holder):
+                self._admitted[survey.life], self._life_at[member.address] = survey, survey.life
+                return True
         if future is None or (future.done() and time.monotonic() - asked_at > _SURVEY_AGAIN_S):
             inquiry = self._inquiries.get(member.pool, Inquiry([], None))
-            if future is None or _fault_of(future):
+            if future is None or not isinstance(future.exception(), Outage):
                 self._unanswered_since[member.address] = time.monotonic()
             self._surveys[member.address] = (
                 self.connection.survey(member.address, inquiry),
@@ -217,7 +244,7 @@ def _inquiries(
     packages: dict[str, set[str]] = defaultdict(set)
     for program, pool in placed:
         packages[pool] |= packages_of(program, artifacts) if program else set()
-    pure_in = not only_reducing and purity_of(plan) and benchmark.evaluator.needs.pool
+    pure_in = not only_reducing and is_pure(plan) and benchmark.evaluator.needs.pool
     return {
         pool: Inquiry(sorted(names), plan.to_text() if pool == pure_in else None)
         for pool, names in packages.items()

@@ -32,7 +32,7 @@ class _Batch(NamedTuple, Generic[U]):
     losses: int = 0
     """How many workers have died while they held it."""
     kills: int = 0
-    """How many of those had nothing else running."""
+    """How many of those were running it, and nothing else."""
 
     @property
     def is_on_trial(self) -> bool:
@@ -50,8 +50,9 @@ class _Lane(Generic[U]):
 
 
 class _Flight(Generic[U]):
-    def __init__(self, lane: _Lane[U], batch: _Batch[U], members: list[Member]) -> None:
+    def __init__(self, lane: _Lane[U], batch: _Batch[U], members: dict[str, Member]) -> None:
         self.lane, self.batch, self.members = lane, batch, members
+        """The members by their lives."""
         self.ticket = uuid.uuid4().hex
         self._heard, self._ended = 0, set[int]()
         self._attempt = ""
@@ -163,7 +164,8 @@ class ClusterDispatch(Generic[U]):
                 break
         lane.queue.extendleft(reversed(batch.units[len(units) :]))
         batch = batch._replace(units=batch.units[: len(units)])
-        crew, flight = self._crew, _Flight(lane, batch, members)
+        crew = self._crew
+        flight = _Flight(lane, batch, {crew.life_of(each): each for each in members})
         order = Order(
             crew.run,
             crew.connection.topic,
@@ -172,6 +174,7 @@ class ClusterDispatch(Generic[U]):
             list(needs),
             flight.ticket,
             batch.is_on_trial,
+            list(flight.members),
         )
         future = crew.connection.submit(order, [each.address for each in members], crew.priority)
         self._flights[future] = flight
@@ -185,7 +188,7 @@ class ClusterDispatch(Generic[U]):
             landed, present = [], self._crew.connection.members
             # Dask would keep these for workers that are never coming back.
             for future, flight in self._flights.items():
-                if not any(each.address in present for each in flight.members):
+                if not any(each.address in present for each in flight.members.values()):
                     future.cancel()
         while not self._landed.empty():
             landed.append(self._landed.get())
@@ -197,7 +200,7 @@ class ClusterDispatch(Generic[U]):
 
     def _hear(self, flight: _Flight[U], outcome: Outcome, events: list[Event[U]]) -> None:
         flight.hear(outcome, events)
-        self._crew.used |= {m.address: m for m in flight.members if m.address == outcome.worker}
+        self._crew.used[outcome.life] = flight.members[outcome.life]
 
     def _land(self, future: Future[Outcome], events: list[Event[U]]) -> Fault | None:
         flight, connection = self._flights.pop(future), self._crew.connection
@@ -213,23 +216,27 @@ class ClusterDispatch(Generic[U]):
                 self._hear(flight, interim, events)
             batch = flight.batch._replace(units=flight.rest)
             if batch.units and isinstance(error, WorkerLost) and not connection.trouble:
-                return self._suspect(batch, interim if flight.batch.is_on_trial else None, events)
+                return self._suspect(batch, interim.doing if interim else None, events)
             self._send_again(batch)
             return None
-        self._hear(flight, outcome := future.result(), events)
+        if (outcome := future.result()).life not in flight.members:
+            if interim:  # from before the restart
+                self._hear(flight, interim, events)
+            self._crew.has_restarted(outcome.worker, outcome.life)
+            self._send_again(flight.batch._replace(units=flight.rest))
+            return outcome.fault
+        self._hear(flight, outcome, events)
         for unit in reversed(rest := flight.rest):
             self._lane_of(unit).queue.appendleft(unit)
         fitting = 0.8 * TASK_S * (len(flight.batch.units) - len(rest)) / max(outcome.took_s, 1e-4)
         lane.batch_size = min(max(int(fitting), 1), 8 * lane.batch_size, _LARGEST_BATCH)
         return outcome.fault
 
-    def _suspect(
-        self, batch: _Batch[U], alone: Outcome | None, events: list[Event[U]]
-    ) -> Fault | None:
+    def _suspect(self, batch: _Batch[U], doing: str | None, events: list[Event[U]]) -> Fault | None:
         """Any of a dead worker's units may be the cause, so only one that ran alone is blamed."""
-        units, losses, kills = batch.units, batch.losses + 1, batch.kills + (alone is not None)
-        if alone and kills == _KILLS_TO_BLAME:
-            if alone.is_setting_up:
+        units, losses, kills = batch.units, batch.losses + 1, batch.kills + (doing is not None)
+        if kills == _KILLS_TO_BLAME:
+            if doing == "setup":
                 cause = f"A program's setup killed its worker {losses} times. It may lack memory."
                 return Fault(errors.PlatformError.__name__, cause)
             events.append((units[0], Kind.LOST, f"killed its worker {losses} times".encode()))

@@ -1,11 +1,12 @@
 """What a run and a cluster's worker say to each other. Dask carries it as plain bytes."""
 
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct
 
 from steelyard.core.program import Needs
-from steelyard.engine.wire import Fault, Job, Parcel
+from steelyard.engine.wire import Fault, Job
+from steelyard.store.artifacts import Shelf
 
 CHUNK_BYTES = 8 << 20
 TASK_S = 0.25
@@ -35,7 +36,9 @@ class Order(Struct, frozen=True):
     needs: list[Needs | None]
     ticket: str
     on_trial: bool
-    """For a unit that may be killing workers: it runs alone, and says when it starts."""
+    """For a unit that may be killing workers: it runs alone, and says when it starts and ends."""
+    lives: list[str]
+    """Of the workers that were found fit. Another may since have taken one's address."""
 
 
 class Outcome(Struct):
@@ -45,18 +48,25 @@ class Outcome(Struct):
     took_s: float = 0.0
     outputs: dict[str, bytes | None] = {}
     """By digest. A large one is fetched afterwards."""
+    derived: dict[str, bytes] = {}
+    """New entries of the cache that other workers may want, each a bundle under its key."""
     worker: str = ""
     """Its address."""
+    life: str = ""
+    """If it is not one of the order's, nothing was run."""
     attempt: str = ""
     """Dask may run an order again by itself, after losing its worker or its result."""
-    is_setting_up: bool = False
-    """Whether a unit on trial has yet to start, so that it cannot be what kills the worker."""
+    doing: Literal["setup", "unit"] | None = None
+    """What an order on trial is in the middle of, and so what to blame if its worker dies."""
 
 
 class Want(Struct, frozen=True, tag=True):
     ticket: str
     worker: str
-    parcel: Parcel
+    shelf: Shelf
+    digests: list[str]
+    derived: dict[str, str]
+    """Keys of bundles. Each has its source, which is of no use if the bundle is there."""
 
 
 class Interim(Struct, frozen=True, tag=True):
@@ -71,6 +81,7 @@ class Delivery(Struct, frozen=True):
     chunks: list[tuple[str, bytes, bool]]
     """A digest, its next bytes, and whether those are its last."""
     is_last: bool
+    bundles: list[bytes] = []
 
 
 class Inquiry(Struct, frozen=True):
@@ -83,6 +94,8 @@ class Survey(Struct, frozen=True):
     """A worker's answer to an `Inquiry`."""
 
     name: str
+    life: str
+    """It is another each time that the worker starts."""
     holder: str
     """As a plan's `worker` names it."""
     provenance: dict[str, Any]

@@ -3,21 +3,25 @@
 import asyncio
 import os
 import threading
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from distributed import get_worker
 from msgspec import msgpack
 
-from steelyard.cluster.host import Host
 from steelyard.cluster.messages import Delivery, Inquiry, Order, Outcome
 from steelyard.engine.worker import fault_of
+
+if TYPE_CHECKING:
+    from steelyard.cluster.host import Host
 
 _ATTRIBUTE = "steelyard_host"
 _lock = threading.Lock()
 
 
-def host_of(worker: Any, *own: Any) -> Host:
+def host_of(worker: Any, *own: Any) -> "Host":
     """A plain Dask worker gets one when it is first needed."""
+    from steelyard.cluster.host import Host  # the scheduler imports this module too
+
     with _lock:
         if not hasattr(worker, _ATTRIBUTE):
             visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
@@ -47,7 +51,8 @@ async def survey(inquiry: bytes, dask_worker: Any) -> bytes:
 
 
 async def deliver(delivery: bytes, dask_worker: Any) -> None:
-    await asyncio.to_thread(host_of(dask_worker).deliver, msgpack.decode(delivery, type=Delivery))
+    given = msgpack.decode(delivery, type=Delivery)
+    await asyncio.to_thread(host_of(dask_worker).deliveries.take, given)
 
 
 async def output(digest: str, offset: int, dask_worker: Any) -> bytes:

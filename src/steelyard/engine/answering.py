@@ -1,6 +1,5 @@
 """In a worker: runs a candidate on one input. Whatever it does wrong is that trial's answer."""
 
-import errno
 import os
 import time
 from traceback import format_exception_only, walk_tb
@@ -16,10 +15,10 @@ from steelyard.engine.annotations import Signature, problems
 from steelyard.engine.calling import Stage, users_traceback
 from steelyard.engine.plan import StoredProgram
 from steelyard.engine.wire import WORKER_NAME
+from steelyard.engine.worker import is_disk_full
 from steelyard.process.memory import PeakMeter
 
 _MAX_MESSAGE_CHARACTERS = 1000
-_DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 
 
 def failed(kind: FailureKind, message: str, traceback: str = "") -> str:
@@ -69,12 +68,11 @@ class Candidate:
     def _refuse_if_lacking(self, error: BaseException) -> None:
         """What the user's machine has and a worker lacks is no fault of the candidate's."""
         where = f"{self._stage.title} cannot run on the worker {self._worker}"
-        if isinstance(error, ImportError):  # also for a missing driver or optional package
-            raise InputError(f"{where}: {error}. Install it there, and resume the evaluation.")
-        if (
+        lacks_a_tool = (
             isinstance(error, FileNotFoundError)
             and _raiser(error).f_globals.get("__name__") == "subprocess"
-        ):
+        )
+        if lacks_a_tool or isinstance(error, ImportError):  # also a driver or an optional package
             raise InputError(f"{where}: {error}. Install it there, and resume the evaluation.")
         if isinstance(error, KeyError) and _raiser(error).f_locals.get("self") is os.environ:
             raise InputError(
@@ -110,7 +108,7 @@ def _exception(error: BaseException, started_in: str) -> str:
                 f"The candidate works in a folder of its own, from which {error.filename} is out "
                 f"of reach. Give its full path, {os.path.abspath(there)}, or load it in a `setup`."
             )
-    if isinstance(error, OSError) and error.errno in _DISK_FULL:
+    if is_disk_full(error):
         raise error  # the machine's fault, so never a score
     kind: FailureKind = "memory" if isinstance(error, MemoryError) else "exception"
     message = "".join(format_exception_only(error)).strip()

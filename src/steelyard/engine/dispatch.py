@@ -74,9 +74,9 @@ class Dispatch(Generic[U]):
         until: float = inf,
         errand: Callable[[int, bytes], None] = lambda kind, content: None,
     ) -> None:
-        """No batch but the first starts after `until`. `errand` takes `WANT` and `MADE`."""
+        """No batch but the first starts after `until`. `errand` takes a cluster's frames."""
         self._pool, self._job, self._source = pool, job, iter(units)
-        self._until, self._errand = until, errand
+        self.until, self._errand = until, errand
         self._has_begun = False
         self._more_to_come = True
         self._queue: deque[U] = deque()
@@ -105,7 +105,7 @@ class Dispatch(Generic[U]):
 
     def _assign(self) -> bool:
         """Give work to every worker that can be had. False once there is none left anywhere."""
-        if self._has_begun and time.monotonic() > self._until:
+        if self._has_begun and time.monotonic() > self.until:
             return bool(self._assignments)
         self._has_begun = True
         while self._fill(1) and (worker := self._pool.borrow(wait=not self._assignments)):
@@ -158,7 +158,7 @@ class Dispatch(Generic[U]):
                 assignment.ready = True
             elif kind == Kind.END:
                 self._finish(assignment)
-            elif kind == Kind.MADE:
+            elif kind in (Kind.MADE, Kind.DERIVED):
                 self._errand(kind, content)
             elif kind == Kind.WANT:
                 self._errand(kind, content)

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from msgspec import msgpack
@@ -24,14 +24,13 @@ from steelyard.engine.beginning import (
 )
 from steelyard.engine.dispatch import results_of
 from steelyard.engine.items import item_lines
-from steelyard.engine.machine_lock import machine_to
 from steelyard.engine.plan import Plan, StoredBenchmark, StoredProgram
 from steelyard.engine.reducing import Reduced, Reducer, Scores
-from steelyard.engine.reuse import purity_of
+from steelyard.engine.reuse import is_pure
 from steelyard.engine.runtime import runtime_of
 from steelyard.engine.trial_run import Arriving, Cancelled, TrialRun
 from steelyard.engine.wire import Job
-from steelyard.engine.workers import ClusterStore, Crew, Workers, workers_for
+from steelyard.engine.workers import Workers, workers_for
 from steelyard.store import evaluations, trials
 from steelyard.store.database import Database
 from steelyard.store.evaluations import Stored
@@ -57,23 +56,17 @@ def evaluate(
 ) -> Finished:
     """Raises `IncompleteError` if it stops without a summary. Its finished trials are kept."""
     plan = plan_for(benchmark, candidate, options)
-    if isinstance(database, ClusterStore):
-        plan = replace(plan, on_cluster=True)
-    elif purity := purity_of(plan):
-        plan = replace(plan, scope=purity.scope)
-    key = content_key(plan, candidate)
     arriving = candidate.arriving if isinstance(candidate, Recorded) else None
     with workers_for(database, plan, options.workers) as workers:
+        plan = workers.marked(plan)
+        key = content_key(plan, candidate)
         if same := to_take_up(database, key, plan):
             if same.evaluation.state == "complete":
                 return Finished(same, 0)
             with locked(database.home.locks / same.evaluation.id, wait=False) as abandoned:
                 if abandoned:
                     return finish(database, workers, same, options, arriving)
-        if isinstance(workers, Crew):
-            workers.check()
-        else:
-            _check_inputs(database, workers, plan)
+        workers.check(lambda: _check_inputs(database, workers, plan))
         opening = Opening(new_id(), provenance_for(plan, options), key)
         with locked(database.home.locks / opening.id):
             stored = publish(database, plan, candidate, options, opening)
@@ -82,7 +75,7 @@ def evaluate(
 
 def content_key(plan: Plan, candidate: StoredProgram | Recorded) -> str | None:
     """The same for evaluations that must come to the same results, on the same workers."""
-    if not (plan.scope or purity_of(plan)):
+    if not is_pure(plan):
         return None
     benchmark, scope = plan.benchmark, plan.scope or to_json({**plan.settings, "hidden": None})
     return digest_json(benchmark.name, benchmark.digest, candidate.name, candidate.digest, scope)
@@ -109,29 +102,28 @@ def resume(database: Database, reference: str, options: RunOptions) -> Stored:
     plan, evaluation = Plan.from_text(stored.plan), stored.evaluation
     if evaluation.state == "complete":
         return stored
-    require_resumable(database, stored)
     with (
         workers_for(database, plan, options.workers) as workers,
         locked(database.home.locks / evaluation.id, wait=False) as free,
     ):
+        require_resumable(database, workers, stored)
         if not free:
             raise InputError(f"Evaluation {evaluation.id} is running. Wait for it, or cancel it.")
         return finish(database, workers, stored, options).stored
 
 
-def require_resumable(database: Database, stored: Stored) -> None:
+def require_resumable(database: Database, workers: Workers, stored: Stored) -> None:
     require_answers(database, stored)
     plan = Plan.from_text(stored.plan)
-    on_cluster = isinstance(database, ClusterStore)
+    now = workers.marked(plan)
     # A suite's settings and answers name folders and builds, which only those machines have.
-    if plan.benchmark.evaluator.is_built_in and plan.on_cluster != on_cluster:
+    if plan.benchmark.evaluator.is_built_in and plan.on_cluster != now.on_cluster:
         where = "a cluster" if plan.on_cluster else "one machine"
         flag = "its --scheduler or --config" if plan.on_cluster else "--local"
         raise InputError(
             f"Evaluation {stored.evaluation.id} began on {where}. Resume it there, with {flag}."
         )
-    scope = None if on_cluster else (each := purity_of(plan)) and each.scope
-    if scope != plan.scope:
+    if now.scope != plan.scope:
         raise InputError(
             f"Evaluation {stored.evaluation.id} began with other workers, or another Steelyard, "
             "Python or set of packages. Run its command again."
@@ -164,12 +156,9 @@ def finish(
             with database.writing() as connection:
                 evaluations.set_state(connection, key, "running")
         options.announce(stored.evaluation)
-        if isinstance(workers, Crew):
-            workers.assemble(watch)
-            _check_inputs(database, workers, plan, watch)
+        workers.assemble(lambda: _check_inputs(database, workers, plan, watch), watch)
         run = TrialRun(database, key, plan, workers, arriving)
-        is_here = not isinstance(workers, Crew)
-        with machine_to(database.home, itself=plan.exclusive) if is_here else nullcontext():
+        with workers.turn():
             run.run(options.suspected_slow, watch.progress)
         computed = run.computed
         del run
@@ -201,7 +190,7 @@ class _Watch:
         self, database: Database, stored: Stored, workers: Workers, options: RunOptions
     ) -> None:
         self._database, self._key, self._options = database, stored.key, options
-        self._crew = workers if isinstance(workers, Crew) else None
+        self._workers = workers
         self._provenance, self._waiting = (
             dict(stored.evaluation.provenance),
             stored.evaluation.waiting,
@@ -221,15 +210,13 @@ class _Watch:
         self._options.show_progress(finished, total)
 
     def record(self) -> None:
-        if self._crew is None:
-            return
-        facts, changed = self._crew.provenance(), {}
+        facts, changed = self._workers.provenance(), {}
         known = self._provenance.get("workers", {})
         if facts and not facts["workers"].keys() <= known.keys():
             self._provenance |= ({} if known else facts) | {"workers": known | facts["workers"]}
             changed["provenance"] = to_json(self._provenance)
-        if self._crew.waiting != self._waiting:
-            changed["waiting"] = self._waiting = self._crew.waiting  # type: ignore[assignment]
+        if self._workers.waiting != self._waiting:
+            changed["waiting"] = self._waiting = self._workers.waiting  # type: ignore[assignment]
             if self._waiting:
                 self._options.show_waiting(self._waiting)
         if changed:

@@ -11,18 +11,28 @@ from steelyard.core.digests import digest_json
 from steelyard.core.evaluation import Answer, Score
 from steelyard.core.jsonvalues import from_json, to_json
 from steelyard.core.program import Purity, declaration_of
+from steelyard.core.stages import Context
 from steelyard.engine.plan import Plan
 from steelyard.engine.scoring import result_from
 from steelyard.store import trials
 
 
+def is_pure(plan: Plan) -> bool:
+    return _declared_purity(plan) is not None
+
+
 def purity_of(plan: Plan) -> Purity | None:
+    """It looks over the installed packages, so a run asks once."""
+    declared = _declared_purity(plan)
+    return declared(plan.context) if declared else None
+
+
+def _declared_purity(plan: Plan) -> Callable[[Context], Purity] | None:
     """Scores are reused only for recorded answers, by a built-in evaluator that says how."""
     evaluator = plan.benchmark.evaluator
     if plan.candidate or not evaluator.is_built_in or not evaluator.module.endswith(".benchmark"):
         return None
-    declared = declaration_of(getattr(import_module(evaluator.module), evaluator.attribute))
-    return declared.purity(plan.context) if declared.purity else None
+    return declaration_of(getattr(import_module(evaluator.module), evaluator.attribute)).purity
 
 
 class Reuse:

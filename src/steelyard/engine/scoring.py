@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from msgspec import Struct, msgpack
+from msgspec.structs import replace
 
 from steelyard.core.errors import PlatformError
 from steelyard.core.evaluation import Answer, Score
@@ -56,6 +57,14 @@ class Answerer:
                 note(self._encode(answer))
             answers.append(answer)
         return answers
+
+
+class FirstAnswerer(Answerer):
+    """Gives only the first answer that is missing, so that no other is blamed for what it does."""
+
+    def __call__(self, unit: bytes, note: Callable[[bytes], None]) -> bytes:
+        self._answers(replace(self._decode(unit), answers=[None]), note)
+        return b""
 
 
 class Scorer(Answerer):

@@ -18,10 +18,10 @@ from steelyard.engine.dispatch import Unit
 from steelyard.engine.items import item_from, item_lines, without_reference
 from steelyard.engine.order import slow_before, trial_order
 from steelyard.engine.plan import Plan
-from steelyard.engine.reuse import Reuse, purity_of
-from steelyard.engine.scoring import Answerer, Scorer, Trials
+from steelyard.engine.reuse import Reuse
+from steelyard.engine.scoring import Answerer, FirstAnswerer, Scorer, Trials
 from steelyard.engine.wire import Job, Kind
-from steelyard.engine.workers import Crew, Workers
+from steelyard.engine.workers import Workers
 from steelyard.store import evaluations, trials
 from steelyard.store.database import Database
 
@@ -78,7 +78,9 @@ class _Unit(Unit):
     def job(self, usual: Job, *, apart: bool = False) -> Job:
         if not (apart or self.run.is_split):
             return usual
-        return self.run.answering if None in self.answers else self.run.scoring
+        if None not in self.answers:
+            return self.run.scoring
+        return self.run.answering_once if apart else self.run.answering
 
 
 class TrialRun:
@@ -86,11 +88,11 @@ class TrialRun:
         self, database: Database, key: int, plan: Plan, workers: Workers, arriving: Arriving | None
     ) -> None:
         self.plan, self._workers, self._arriving = plan, workers, arriving
-        self._crew = workers if isinstance(workers, Crew) else None
         scored = plan.benchmark.evaluator.needs
         answered = plan.candidate.needs if plan.candidate else scored
-        self.is_split = bool(self._crew) and answered.pool != scored.pool
+        self.is_split = workers.has_pools and answered.pool != scored.pool
         self.answering = Job.of(Answerer, plan.to_text().encode(), answered)
+        self.answering_once = Job.of(FirstAnswerer, self.answering.settings, answered)
         self.scoring = Job.of(Scorer, replace(plan, candidate=None).to_text().encode(), scored)
         self.items = item_lines(plan.benchmark.dataset, database.home.artifacts)
         self.unsaved_answers: list[tuple[int, Answer]] = []
@@ -104,8 +106,7 @@ class TrialRun:
             self._scored = trials.scored(connection, key)
             self._slow = slow_before(connection, plan)
         self._finished = len(self._scored)
-        purity = purity_of(plan)
-        scope = self._crew.scope() if self._crew else purity and purity.scope
+        purity, scope = workers.purity, workers.scope()
         self._reuse = (
             Reuse(purity, scope, plan.refresh, self._deliver) if purity and scope else None
         )
@@ -219,7 +220,7 @@ class TrialRun:
         with self._database.writing() as connection:
             trials.add_answers(connection, self._key, answers)
             trials.add_scores(connection, self._key, scores)
-            if self._reuse and (not self._crew or self._crew.scope() == self._reuse.scope):
+            if self._reuse and self._workers.scope() == self._reuse.scope:
                 self._reuse.save(connection)
             evaluations.add_elapsed(connection, self._key, self._saved_at - before)
             state = evaluations.state_of(connection, self._key)

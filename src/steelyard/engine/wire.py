@@ -47,6 +47,8 @@ class Kind(IntEnum):
     """On a cluster: a `Parcel` to fetch. The worker waits for a `READY`."""
     MADE = 11
     """On a cluster: the digest of an output, to be sent back."""
+    DERIVED = 12
+    """On a cluster: the keys of a cache's entry, as `Peers.offer` takes them, with spaces."""
 
 
 def frame(kind: Kind, content: bytes = b"") -> bytes:
@@ -56,6 +58,8 @@ def frame(kind: Kind, content: bytes = b"") -> bytes:
 class Parcel(Struct, frozen=True, array_like=True):
     shelf: Shelf
     digests: Sequence[str]
+    recipe: str | None = None
+    """With one, what it makes of these artifacts is wanted, in place of them."""
 
 
 class Job(Struct, frozen=True, array_like=True):

@@ -1,5 +1,6 @@
 """A worker process: runs batches of units for its pool, until the pool hangs up."""
 
+import errno
 import gc
 import os
 import socket
@@ -27,6 +28,7 @@ from steelyard.engine.wire import (
 from steelyard.process import lifeline
 from steelyard.process.memory import be_killed_first
 from steelyard.store.artifacts import Artifacts, Origin
+from steelyard.store.cache import FileCache, Peers
 from steelyard.store.home import Home, pin_home
 
 Handler = Callable[[bytes, Callable[[bytes], None]], bytes]
@@ -48,19 +50,28 @@ def serve(connection: int, lifeline_end: int) -> None:
     gc.freeze()  # the pool is waiting for us to end
 
 
-class _Courier(Origin):
+class _Courier(Origin, Peers):
     """Artifacts come and go through the cluster's worker, so a program needs no credentials."""
 
     def __init__(self, pool: socket.socket, incoming: BinaryIO) -> None:
         self._pool, self._incoming = pool, incoming
 
     def fetch(self, artifacts: Artifacts, digests: Sequence[str]) -> None:
-        self._pool.sendall(frame(Kind.WANT, msgpack.encode(Parcel(artifacts.shelf, digests))))
-        self._incoming.read(HEADER.size)
+        self._want(Parcel(artifacts.shelf, digests))
 
     def keep(self, artifacts: Artifacts, digest: str) -> None:
         if artifacts.shelf == "outputs":
             self._pool.sendall(frame(Kind.MADE, digest.encode()))
+
+    def ask(self, recipe: str, source: str) -> None:
+        self._want(Parcel("artifacts", [source], recipe))
+
+    def offer(self, keys: Sequence[str]) -> None:
+        self._pool.sendall(frame(Kind.DERIVED, " ".join(keys).encode()))
+
+    def _want(self, parcel: Parcel) -> None:
+        self._pool.sendall(frame(Kind.WANT, msgpack.encode(parcel)))
+        self._incoming.read(HEADER.size)
 
 
 def _run_batches(pool: socket.socket) -> None:
@@ -69,7 +80,7 @@ def _run_batches(pool: socket.socket) -> None:
 
     incoming = pool.makefile("rb")
     if WORKER_NAME in os.environ:
-        Home.origin = _Courier(pool, incoming)
+        Home.origin = FileCache.peers = _Courier(pool, incoming)
     decode = msgpack.Decoder(Batch).decode
     handler: Handler
     while header := incoming.read(HEADER.size):
@@ -87,6 +98,10 @@ def _run_batches(pool: socket.socket) -> None:
                 pool.sendall(result + frame(Kind.END))
                 break
             pool.sendall(result)
+
+
+def is_disk_full(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
 def fault_of(error: Exception) -> Fault:

@@ -16,7 +16,7 @@ from steelyard.core.stages import CandidateError
 from steelyard.engine.beginning import RunOptions
 from steelyard.engine.evaluating import finish
 from steelyard.engine.plan import Plan
-from steelyard.engine.workers import ClusterStore, workers_for
+from steelyard.engine.workers import ClusterStore, Workers
 from steelyard.server.logs import log, log_fault
 from steelyard.store import evaluations, trials
 from steelyard.store.evaluations import Stored
@@ -66,13 +66,20 @@ class Runner:
             time.sleep(0.05)
         return None
 
-    def start(self, stored: Stored, lock: ExitStack, suspected_slow: Sequence[int] = ()) -> None:
-        """It lets go of the lock at the end."""
+    def start(
+        self,
+        stored: Stored,
+        lock: ExitStack,
+        suspected_slow: Sequence[int] = (),
+        checked: Workers | None = None,
+    ) -> None:
+        """It lets go of the lock at the end. The first attempt is made with `checked`."""
         self._feeds[stored.evaluation.id] = _Feed()
         options = RunOptions(
             suspected_slow=suspected_slow, show_waiting=partial(_log_waiting, stored)
         )
-        threading.Thread(target=self._run, args=(stored, lock, options), daemon=True).start()
+        running = partial(self._run, stored, lock, options, checked)
+        threading.Thread(target=running, daemon=True).start()
 
     def wait_for(self, evaluation_id: str, seconds: float) -> None:
         if feed := self._feeds.get(evaluation_id):
@@ -92,13 +99,16 @@ class Runner:
                 feed.batches.append(list(kept.items()))
                 feed.heard_at = time.monotonic()
 
-    def _run(self, stored: Stored, lock: ExitStack, options: RunOptions) -> None:
+    def _run(
+        self, stored: Stored, lock: ExitStack, options: RunOptions, checked: Workers | None
+    ) -> None:
         named = {"evaluation": stored.evaluation.id}
         log("evaluation started", **named, submitter=stored.submitter)
         with lock:
             lock.callback(lambda: self._feeds.pop(stored.evaluation.id).ended.set())
             try:
-                while not self._ended(stored, options):
+                while not self._ended(stored, options, checked):
+                    checked = None
                     time.sleep(_RETRY_S)
                 log("evaluation ended", **named)
             except SteelyardError as error:
@@ -108,7 +118,7 @@ class Runner:
                 log_fault(error, **named)
                 self._record(stored, "The server met a fault in Steelyard. Its log has more.", 3)
 
-    def _ended(self, stored: Stored, options: RunOptions) -> bool:
+    def _ended(self, stored: Stored, options: RunOptions, checked: Workers | None) -> bool:
         """It starts from what the store holds, so no trial is lost or counted twice."""
         try:
             with self.database.reading() as connection:
@@ -116,7 +126,7 @@ class Runner:
             if stored.evaluation.state == "running":
                 plan = Plan.from_text(stored.plan)
                 arriving = None if plan.candidate else lambda first: self._arrivals(stored)
-                with workers_for(self.database, plan, None) as workers:
+                with checked or self.database.crew(plan, patient=True) as workers:
                     finish(self.database, workers, stored, options, arriving)
         except Outage as error:
             _log_waiting(stored, str(error))

@@ -64,7 +64,8 @@ def resume(runner: Runner, reference: str, submitter: str) -> Evaluation:
     with runner.database.reading() as connection:
         stored = evaluations.find(connection, reference)
     if stored.evaluation.state != "complete":
-        require_resumable(runner.database, stored)
+        with runner.database.crew(None, patient=True) as workers:
+            require_resumable(runner.database, workers, stored)
     return _resumed(runner, stored, submitter)
 
 
@@ -99,15 +100,14 @@ def _begun(
         return repeated[0].evaluation
     if same := to_take_up(database, opening.content_key, plan):
         return _resumed(runner, same, opening.submitter)
-    with database.crew(plan, patient=True, worker=plan.worker) as crew:
-        crew.check()
+    (workers := database.crew(plan, patient=True)).check()
     if (lock := runner.lock(opening.id)) is None:
         raise InputError(f"Evaluation {opening.id} is being submitted already.")
     with lock:
         facts = {**opening.provenance, "submitted_by": opening.submitter}
         facts.pop("workers", None)  # only the run itself can say
         stored = publish(database, plan, candidate, options, opening._replace(provenance=facts))
-        runner.start(stored, lock.pop_all(), options.suspected_slow)
+        runner.start(stored, lock.pop_all(), options.suspected_slow, workers)
     return stored.evaluation
 
 

@@ -90,7 +90,7 @@ class ExpectedOutputs:
         memory_bytes = sandbox.memory_bytes and max(sandbox.memory_bytes, DEFAULT_MEMORY_BYTES)
         self._sandbox = replace(sandbox, memory_bytes=memory_bytes)
         self._limit_s = max(limits.task_time_limit_s, DEFAULT_TASK_TIME_LIMIT_S)
-        self._scope = (judge_digest(), sandbox.mode)
+        self._scope = digest_json("expected", judge_digest(), sandbox.mode)
         self._decode = msgspec.msgpack.Decoder(Expected).decode
         self._recent: LRUCache[tuple[str, Tests], Expected] = LRUCache(
             _KEPT_IN_MEMORY_BYTES, getsizeof=_weight
@@ -100,10 +100,11 @@ class ExpectedOutputs:
         expected = self._recent.get((task_digest, tests))
         if expected is None:
             expected = self._recent[task_digest, tests] = self._decode(
-                self._home.cache.get_or_compute(
-                    digest_json("expected", self._scope, task_digest, tests),
+                self._home.cache.derived(
+                    f"{self._scope} {tests}",
+                    task_digest,
                     lambda: self._compute(load_task(self._home, task_digest), tests),
-                    self._has_its_large_values,
+                    self._parts_of,
                 )
             )
         return expected
@@ -119,9 +120,8 @@ class ExpectedOutputs:
             return iter([content])
         return map(self._home.cache.require, expected.large[test].parts)
 
-    def _has_its_large_values(self, content: bytes) -> bool:
-        large = self._decode(content).large.values()
-        return all(part in self._home.cache for part in {p for value in large for p in value.parts})
+    def _parts_of(self, content: bytes) -> set[str]:
+        return {part for value in self._decode(content).large.values() for part in value.parts}
 
     def _compute(self, task: Task, tests: Tests) -> bytes:
         recording = _Recording(self._home, self._limit_s)
