@@ -16,7 +16,12 @@ from support.team import Team
 from support.viewer import chromium
 
 from steelyard.report.pages.addresses import ADDRESSES
-from steelyard.server.app import MAX_ARTIFACT_BYTES, MAX_BODY_BYTES
+from steelyard.server.limits import (
+    MAX_ARTIFACT_BYTES,
+    MAX_BODY_BYTES,
+    MAX_CALLS_OF_A_STRANGER,
+    MAX_NESTING,
+)
 
 EXAMPLE = ROOT / "examples/numbers/doubling.py"
 ROLES = {
@@ -28,7 +33,7 @@ ROLES = {
 # Written out, so that a new route fails here until someone has said who may use it.
 NEEDS = {
     "publish": "AddDataset Cancel Submit Rescore Resume AddAnswers FindMissing RunErrand "
-    "PutArtifact",
+    "PutArtifact PutArtifacts",
     "administer": "Delete ListTokens CreateToken RevokeToken",
     "worker": "Join",
     "any": "WhoAmI",
@@ -129,7 +134,9 @@ def test_a_server_off_loopback_needs_tls(home):
 def test_oversized_and_false_bodies_are_refused(team):
     streamed = (b" " * (1 << 20) for _ in range((MAX_BODY_BYTES >> 20) + 1))
     assert team.http.post("/api/comparisons", content=streamed).status_code == 413
-    assert team.http.post("/api/comparisons", content=b"[" * 100_000).status_code == 400
+    for depth in MAX_NESTING + 2, 100_000:
+        refusal = team.http.post("/api/comparisons", content=b"[" * depth + b"]" * depth)
+        assert (refusal.status_code, f"{MAX_NESTING} levels" in refusal.text) == (400, True)
     assert team.client().post("/login", content=b"x" * 20_000).status_code == 413
     assert team.http.put(f"/api/artifacts/{'0' * 64}", content=b"other").status_code == 400
     assert team.http.get(f"/api/artifacts/{'0' * 64}").status_code == 400
@@ -141,6 +148,14 @@ def test_oversized_and_false_bodies_are_refused(team):
     }
     host.request("PUT", f"/api/artifacts/{'0' * 64}", headers=claim)
     assert host.getresponse().status == 413
+
+
+def test_a_flood_is_refused_and_keeps_no_member_out(team):
+    stranger, proxied = team.client(), {"X-Forwarded-For": "192.0.2.7"}
+    answers = (stranger.get("/api/me", headers=proxied) for _ in range(3 * MAX_CALLS_OF_A_STRANGER))
+    refusal = next(each for each in answers if each.status_code != 401)
+    assert (refusal.status_code, int(refusal.headers["retry-after"]) > 0) == (429, True)
+    assert team.http.get("/api/me", headers=proxied).is_success
 
 
 @pytest.mark.parametrize("path", ["../outside", "/etc/outside", "a/../../outside"])

@@ -1,10 +1,16 @@
 """Parts of a team's stack are killed in mid-run."""
 
 import pytest
+from sqlalchemy import text
 from support.commands import steelyard, steelyard_json, wait_until
 from support.jobs import SCORING
 from support.tasks import needs_linux
 from support.team import Team, postgres
+
+from steelyard.core.errors import InputError, Outage
+from steelyard.server.claim import Claim
+from steelyard.store.database import Database
+from steelyard.store.home import Home
 
 pytestmark = needs_linux
 
@@ -41,7 +47,11 @@ many, few, one = benchmark_of(600), benchmark_of(8), benchmark_of(1, deadly_scor
 def team(tmp_path_factory):
     folder = tmp_path_factory.mktemp("outages")
     (folder / "jobs.py").write_text(SCORING + JOBS)
-    with postgres() as database, Team(folder, f"--database={database.database('team')}") as team:
+    with (
+        postgres() as database,
+        Team(folder, f"--database={(url := database.database('t'))}") as team,
+    ):
+        team.database_url = url
         team.database, team.cpu = database, team.worker("cpu-1", "--slots=2")
         yield team
 
@@ -79,6 +89,29 @@ def test_no_trial_is_lost_or_counted_twice_whatever_is_killed(team):
     assert (status["summary"]["metrics"], status["outcomes"]) == ({"rate": 1}, {"answered": 600})
     # An answer holds its own timings, so one that ran again would differ.
     assert finished.items() <= trials().items()
+    with Database(Home(), team.database_url) as second, pytest.raises(InputError, match="Another"):
+        Claim(second)
+
+
+def test_a_server_that_lost_its_database_to_another_writes_no_more(team):
+    url = team.database.database("contested")
+    cut_off = (
+        "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity "
+        "WHERE datname = 'contested' AND query LIKE '%pg_try_advisory_lock(%' "
+        "AND pid <> pg_backend_pid()"
+    )
+    with Database(Home(), url) as first, Database(Home(), url) as second, Claim(first) as claim:
+        with second.reading() as connection:
+            connection.execute(text(cut_off))
+        with Claim(second), pytest.raises(Outage, match="Another server"), first.writing():
+            pass
+        assert claim.is_lost
+
+
+def test_two_servers_cannot_share_an_sqlite_file(tmp_path):
+    first, second = (Database(Home(tmp_path / name), f"sqlite:///{tmp_path}/db") for name in "ab")
+    with first, second, Claim(first), pytest.raises(InputError, match="Another server"):
+        Claim(second)
 
 
 def test_a_slow_trial_holds_back_no_finished_one_of_its_batch(team):

@@ -2,15 +2,21 @@
 
 import hmac
 import secrets
-from typing import Any
 from urllib.parse import parse_qs, quote
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Depends, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import RedirectResponse
 
-from steelyard.core.errors import InputError
 from steelyard.report.model import Report
+from steelyard.server.limits import (
+    MAX_CALLS_OF_A_STRANGER,
+    MAX_CALLS_OF_A_TOKEN,
+    MAX_FORM_BYTES,
+    Rate,
+    Refusal,
+    body_of,
+)
 from steelyard.server.viewer import page_response
 from steelyard.store import tokens
 from steelyard.store.database import Database
@@ -19,28 +25,6 @@ from steelyard.store.tokens import Role, Token
 
 _COOKIE = "steelyard"
 _COOKIE_S = 7 * 24 * 3600
-_MAX_FORM_BYTES = 10_000
-
-
-class Refusal(InputError):
-    def __init__(self, status: int, message: str) -> None:
-        super().__init__(message)
-        self.status = status
-
-
-async def body_of(request: Request, most_bytes: int) -> bytes:
-    return b"".join([chunk async for chunk in chunks_of(request, most_bytes)])
-
-
-async def chunks_of(request: Request, most_bytes: int) -> Any:
-    too_large = Refusal(413, f"The request is over the limit of {most_bytes:,} bytes.")
-    if int(request.headers.get("content-length", 0)) > most_bytes:
-        raise too_large
-    size = 0
-    async for chunk in request.stream():
-        if (size := size + len(chunk)) > most_bytes:
-            raise too_large
-        yield chunk
 
 
 class Access:
@@ -50,6 +34,11 @@ class Access:
         if not path.exists():
             write_secret(path, secrets.token_bytes(32))
         self._key = path.read_bytes()
+        self._tokens = Rate(MAX_CALLS_OF_A_TOKEN, "A token")
+        self._strangers = Rate(MAX_CALLS_OF_A_STRANGER, "Without a valid token, an address")
+
+    async def stranger(self, request: Request) -> None:
+        self._strangers.count(request.client.host if request.client else "")
 
     async def caller(
         self, request: Request, role: Role | None, *, by_cookie: bool = False
@@ -65,22 +54,27 @@ class Access:
                 if hmac.compare_digest(self._cookie(claimed).encode(), cookie.encode())
                 else None
             )
-        if digest is None:
-            raise Refusal(401, "This needs a token. Run `steelyard login URL`.")
-        token = await run_in_threadpool(self._valid, digest)
+        try:
+            if digest is None:
+                raise Refusal(401, "This needs a token. Run `steelyard login URL`.")
+            token = await run_in_threadpool(self._valid, digest)
+        except Refusal:
+            await self.stranger(request)
+            raise
         request.state.caller = token.name
+        self._tokens.count(token.name)
         return _allowed(token, role)
 
     def login_routes(self) -> APIRouter:
         router = APIRouter()
 
-        @router.get("/login")
+        @router.get("/login", dependencies=[Depends(self.stranger)])
         def login_page() -> Response:
             return login_response("/", 200)
 
-        @router.post("/login")
+        @router.post("/login", dependencies=[Depends(self.stranger)])
         async def log_in(request: Request) -> Response:
-            form = parse_qs((await body_of(request, _MAX_FORM_BYTES)).decode(errors="replace"))
+            form = parse_qs((await body_of(request, MAX_FORM_BYTES)).decode(errors="replace"))
             digest, onward = (
                 tokens.digest_of(form.get("token", [""])[0].strip()),
                 form.get("next", ["/"])[0],

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager, suppress
 from functools import cache
 from typing import Any, get_origin
 
@@ -15,21 +15,28 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from steelyard.core.errors import InputError, Outage, SteelyardError
-from steelyard.core.jsonvalues import from_json, to_json
+from steelyard.core.jsonvalues import to_json
 from steelyard.core.release import VERSION
 from steelyard.operations import Operation
-from steelyard.server.access import Access, Refusal, body_of, chunks_of, login_response
+from steelyard.server.access import Access, login_response
+from steelyard.server.calls import MSGPACK
 from steelyard.server.description import description, operations
 from steelyard.server.desk import Desk
+from steelyard.server.limits import (
+    MAX_ARTIFACT_BYTES,
+    MAX_BODY_BYTES,
+    Refusal,
+    body_of,
+    chunks_of,
+    parsed,
+)
 from steelyard.server.logs import log, log_fault
 from steelyard.server.viewer import artifact_response, asset_routes, page_routes, problem_page
 from steelyard.store.artifacts import Shelf
 from steelyard.store.tokens import Token
 
-MAX_BODY_BYTES = 32 << 20
-MAX_ARTIFACT_BYTES = 2 << 30
-
 _THREADS = 200
+_HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
 Endpoint = Callable[..., Awaitable[Response]]
 
@@ -58,13 +65,14 @@ def application(desk: Desk, *, is_secure: bool) -> FastAPI:
     app.include_router(page_routes(desk.database), dependencies=[Depends(reader)])
     app.include_router(access.login_routes())
     app.include_router(asset_routes())
+    public = [Depends(access.stranger)]
     described = cache(description)
 
-    @app.get("/openapi.json")
+    @app.get("/openapi.json", dependencies=public)
     def openapi() -> Response:
         return _json(described())
 
-    @app.get("/health")
+    @app.get("/health", dependencies=public)
     def health() -> Response:
         try:
             with desk.database.reading():
@@ -83,8 +91,15 @@ async def _with_threads(app: FastAPI) -> AsyncIterator[None]:
 
 
 def _json(value: Any, status: int = 200) -> Response:
-    headers = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
-    return Response(to_json(msgspec.to_builtins(value)), status, headers, "application/json")
+    return Response(to_json(msgspec.to_builtins(value)), status, _HEADERS, "application/json")
+
+
+def _answer(request: Request, value: Any) -> Response:
+    """MessagePack is several times as quick, but has no huge integer and no broken text."""
+    if MSGPACK in request.headers.get("accept", ""):
+        with suppress(OverflowError, UnicodeError):
+            return Response(msgspec.msgpack.encode(value), 200, _HEADERS, MSGPACK)
+    return _json(value)
 
 
 def _endpoint(kind: type[Operation], desk: Desk, access: Access) -> Endpoint:
@@ -94,7 +109,7 @@ def _endpoint(kind: type[Operation], desk: Desk, access: Access) -> Endpoint:
         query = request.query_params
         try:
             if request.method == "POST":
-                call: Any = msgspec.convert(from_json(body.decode()), kind)
+                call: Any = msgspec.convert(parsed(body), kind)
             else:
                 given = {
                     name: query.getlist(name) if name in lists else query[name] for name in query
@@ -103,8 +118,9 @@ def _endpoint(kind: type[Operation], desk: Desk, access: Access) -> Endpoint:
         except (ValueError, RecursionError) as error:
             raise InputError(f"The request cannot be read: {error}.") from None
         try:
-            return _json(
-                call.serve(desk, caller) if hasattr(call, "serve") else call.perform(desk.database)
+            return _answer(
+                request,
+                call.serve(desk, caller) if hasattr(call, "serve") else call.perform(desk.database),
             )
         except (UnicodeError, OverflowError, RecursionError):
             raise InputError("The request holds text or a number that cannot be stored.") from None

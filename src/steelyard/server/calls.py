@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 
 from steelyard.cluster.certificates import Credentials
 from steelyard.cluster.messages import Member
+from steelyard.core.digests import digest_bytes
 from steelyard.core.evaluation import Answer, Evaluation, State
 from steelyard.core.release import VERSION
 from steelyard.core.stages import Summary
@@ -27,6 +28,8 @@ EvaluationId = Annotated[
 ]
 
 MAX_DAYS = 36_500
+MAX_ARTIFACTS_AT_ONCE = 1000
+MSGPACK = "application/msgpack"
 
 _TRIALS_ON_A_PAGE, _PAGE_CHARACTERS = 5000, 8_000_000
 
@@ -185,6 +188,20 @@ class FindMissing(Operation, frozen=True):
 
     def serve(self, desk: "Desk", caller: Token) -> list[str]:
         return desk.database.home.artifacts.fetch(self.digests)
+
+
+class PutArtifacts(Operation, frozen=True):
+    """Send several small artifacts at once. Gives their digests."""
+
+    route, role = "POST /api/artifacts", "publish"
+    contents: Annotated[list[bytes], Meta(max_length=MAX_ARTIFACTS_AT_ONCE)]
+
+    def serve(self, desk: "Desk", caller: Token) -> list[str]:
+        digests = list(map(digest_bytes, self.contents))
+        for digest, content in zip(digests, self.contents, strict=True):
+            with desk.database.home.artifacts.receiving(digest) as file:
+                file.write(content)
+        return digests
 
 
 class RunErrand(Operation, frozen=True):

@@ -14,6 +14,7 @@ _PROBLEMS = {
     "403": "Too low a role",
     "413": "Too large",
     "422": "The work failed",
+    "429": "Too many requests. `Retry-After` says how long to wait",
     "503": "The database or the storage is away",
 }
 _PROBLEM = {"type": "object", "properties": {"error": {"type": "string"}}, "required": ["error"]}

@@ -2,6 +2,8 @@
 
 import os
 import socket
+import threading
+from collections.abc import Callable
 from typing import Any
 
 import uvicorn
@@ -25,10 +27,22 @@ def listen(host: str, port: int | None, usual: int = 0) -> socket.socket:
     return listener
 
 
-def serve_on(listener: socket.socket, app: Any, **more: Any) -> None:
+def serve_on(
+    listener: socket.socket, app: Any, meanwhile: Callable[[], None] | None = None, **more: Any
+) -> None:
+    """Until it is interrupted, or `meanwhile` returns in a thread of its own."""
     settings: dict[str, Any] = {
         "log_level": "warning",
         "server_header": False,
+        "http": "h11",  # it limits the size of a request's head
         "timeout_graceful_shutdown": 2,
     }
-    uvicorn.Server(uvicorn.Config(app, ws="none", **settings | more)).run([listener])
+    server = uvicorn.Server(uvicorn.Config(app, ws="none", **settings | more))
+
+    def stop_after(work: Callable[[], None]) -> None:
+        work()
+        server.should_exit = True
+
+    if meanwhile:
+        threading.Thread(target=stop_after, args=[meanwhile], daemon=True).start()
+    server.run([listener])

@@ -7,10 +7,9 @@ import threading
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import Struct
-from sqlalchemy import text
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from steelyard.cluster import certificates
@@ -18,10 +17,12 @@ from steelyard.cluster.connection import Connection
 from steelyard.cluster.crew import DaskStore
 from steelyard.cluster.nodes import SchedulerRole
 from steelyard.cluster.supervising import Node, keep_running
-from steelyard.core.errors import InputError, Outage
+from steelyard.core.errors import InputError, Outage, PlatformError
 from steelyard.server.app import application
 from steelyard.server.calls import Admission
+from steelyard.server.claim import Claim
 from steelyard.server.desk import Desk
+from steelyard.server.limits import MAX_CONNECTIONS
 from steelyard.server.listening import listen, serve_on
 from steelyard.server.login import Login, in_url, is_loopback, read_login
 from steelyard.server.logs import LibraryLog, log
@@ -33,6 +34,12 @@ from steelyard.store.locks import locked
 WORKER_CERTIFICATE_DAYS = 30
 
 _EVERYWHERE = ("0.0.0.0", "::")
+_UVICORN: dict[str, Any] = {
+    "log_config": None,
+    "access_log": False,
+    "timeout_keep_alive": 75,
+    "limit_concurrency": MAX_CONNECTIONS,
+}
 
 
 class Settings(Struct, frozen=True, kw_only=True):
@@ -75,7 +82,7 @@ def serve(settings: Settings, announce: Callable[[Started], None]) -> None:
         if not stack.enter_context(locked(home.locks / "server", wait=False)):
             raise InputError(f"A server is using {home.folder} already.")
         listener = stack.enter_context(listen(settings.host, settings.port))
-        desk = _desk(settings, home, stack)
+        desk, claim = _desk(settings, home, stack)
         app = application(desk, is_secure=is_secure)
         if not is_secure:
             app.add_middleware(
@@ -87,7 +94,12 @@ def serve(settings: Settings, announce: Callable[[Started], None]) -> None:
         desk.runner.take_up_unfinished()
         announce(Started(url, secret, desk))
         log("listening", url=url)
-        serve_on(listener, app, log_config=None, access_log=False, timeout_keep_alive=75, **tls)
+        serve_on(listener, app, claim.keep, **_UVICORN, **tls)
+        if claim.is_lost:
+            raise PlatformError(
+                "Another server took the database while this one was cut off from it, so this one "
+                "has stopped. Unfinished evaluations go on there."
+            )
 
 
 def _tls(files: tuple[Path, Path] | None) -> dict[str, str]:
@@ -110,7 +122,7 @@ def _home(settings: Settings) -> Home:
     return Home(settings.folder, ObjectStorage(settings.artifacts))
 
 
-def _desk(settings: Settings, home: Home, stack: ExitStack) -> Desk:
+def _desk(settings: Settings, home: Home, stack: ExitStack) -> tuple[Desk, Claim]:
     certificates.create(folder := home.folder / "server" / "certificates")
     host = settings.scheduler_host or settings.host
     with listen(host, settings.scheduler_port) as free:
@@ -123,7 +135,7 @@ def _desk(settings: Settings, home: Home, stack: ExitStack) -> Desk:
         database = stack.enter_context(DaskStore(home, connection, settings.database))
     except Outage as error:
         raise InputError(f"{error} Check --database.") from None
-    _claim(database, stack)
+    claim = stack.enter_context(Claim(database))
     role = SchedulerRole(host, port, certificates.read(folder, "scheduler"))
     threading.Thread(target=_keep_scheduling, args=[role], daemon=True).start()
 
@@ -131,16 +143,7 @@ def _desk(settings: Settings, home: Home, stack: ExitStack) -> Desk:
         credentials = certificates.issue(folder, "worker", WORKER_CERTIFICATE_DAYS)
         return Admission(None if host in _EVERYWHERE else host, port, credentials)
 
-    return Desk(database, Runner(database), admission)
-
-
-def _claim(database: DaskStore, stack: ExitStack) -> None:
-    """Two servers would both run the unfinished evaluations."""
-    if database.engine.name == "postgresql":
-        held = database.engine.connect().execution_options(isolation_level="AUTOCOMMIT")
-        stack.callback(held.invalidate)
-        if not held.scalar(text("SELECT pg_try_advisory_lock(1937007981)")):
-            raise InputError("Another server is using that database.")
+    return Desk(database, Runner(database), admission), claim
 
 
 def _keep_scheduling(role: SchedulerRole) -> None:

@@ -1,6 +1,6 @@
 """Opens the database, SQLite or PostgreSQL, at today's schema, and gives transactions on it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, Self
 
@@ -40,6 +40,8 @@ class Database:
 
     def __init__(self, home: Home, url: str | None = None) -> None:
         self.home = home
+        self.before_writing: Callable[[Connection], None] = lambda connection: None
+        """It may raise, to keep a transaction from writing."""
         self.engine = _engine_for(url or URL.create("sqlite", database=str(home.database)))
         with locked(home.locks / "schema"):
             self._prepare()
@@ -52,6 +54,7 @@ class Database:
     @contextmanager
     def writing(self) -> Iterator[Connection]:
         with self._transaction(_BEGIN_WRITING) as connection:
+            self.before_writing(connection)
             yield connection
 
     def close(self) -> None:
