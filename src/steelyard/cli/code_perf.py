@@ -46,7 +46,8 @@ def perf(
     meter: MeterOption = "auto",
     verbose: Annotated[bool, Option("--verbose", help="List every profiled sample.")] = False,
     output_file: Annotated[
-        Path | None, Option(help="By default, NAME_evalperf_results.json.")
+        Path | None,
+        Option("--output-file", "--output", help="By default, NAME_evalperf_results.json."),
     ] = None,
     sanitize: SanitizeOption = None,
     judging: Group,

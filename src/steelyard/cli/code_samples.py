@@ -25,7 +25,10 @@ def sanitize(
     inplace: Annotated[bool, Option("--inplace", help="Replace the samples.")] = False,
     mbpp_version: Annotated[str, Option(help="The version of MBPP+, such as v0.2.0.")] = "default",
     output_file: Annotated[
-        Path | None, Option(help="By default, NAME-sanitized.jsonl or DIR-sanitized.")
+        Path | None,
+        Option(
+            "--output-file", "--output", help="By default, NAME-sanitized.jsonl or DIR-sanitized."
+        ),
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:

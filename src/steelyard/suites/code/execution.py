@@ -2,9 +2,7 @@
 
 import marshal
 import os
-import re
 import signal
-import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from hashlib import sha256
@@ -22,13 +20,11 @@ from steelyard.process.sandbox import Sandbox
 from steelyard.process.watch import Allowance, Budget, Overrun, Watch
 from steelyard.suites.code import harness
 from steelyard.suites.code.harness import PART_LENGTH, STATE, WINDOW_END
+from steelyard.suites.code.preloading import COMMON_MODULES, early_imports
 from steelyard.suites.code.values import NotPlain, decode
 from steelyard.suites.code.verdict import Failure, FailureKind
+from steelyard.suites.code.warm_servers import WarmServers
 
-_SLOW_PACKAGES = re.compile(r"\b(numpy|scipy|sympy|pandas)\b(?:(?:\.| import )(\w{1,40}))?")
-# Any more would add more to every fork than it saves the few samples that import them.
-COMMON_MODULES = ("collections", "functools", "heapq", "itertools", "math", "re", "typing")
-_MOST_EARLY_IMPORTS = 40
 _LEAST_MEMORY_TO_PRELOAD_NUMPY = 1 << 30
 _EXTENSION_MARKS = frozenset(b"\xc7\xc8\xc9\xd4\xd5\xd6\xd7\xd8")
 _KIND_OF_OVERRUN: dict[str, FailureKind] = {
@@ -76,8 +72,7 @@ class Launcher:
     """Keeps fork servers warm: a lean one, and one with NumPy for the samples that import it."""
 
     def __init__(self) -> None:
-        self._servers: dict[tuple[Sandbox, bool], ForkServer] = {}
-        weakref.finalize(self, close_all, self._servers)
+        self._servers = WarmServers()
 
     @contextmanager
     def start(
@@ -95,22 +90,14 @@ class Launcher:
             yield run
 
     def close(self) -> None:
-        close_all(self._servers)
+        self._servers.close()
 
     def _server(self, sandbox: Sandbox, wants_numpy: bool) -> ForkServer:
         roomy = (sandbox.memory_bytes or 1 << 62) >= _LEAST_MEMORY_TO_PRELOAD_NUMPY
-        key = (sandbox, wants_numpy and roomy)
-        if key in self._servers and not self._servers[key].alive:
-            self._servers.pop(key).close()
-        if key not in self._servers:
-            preload = (*COMMON_MODULES, "numpy") if key[1] else COMMON_MODULES
-            self._servers[key] = ForkServer(harness.__name__, sandbox, preload)
-        return self._servers[key]
-
-
-def close_all(servers: dict[Any, ForkServer]) -> None:
-    while servers:
-        servers.popitem()[1].close()
+        preload = (*COMMON_MODULES, "numpy") if wants_numpy and roomy else COMMON_MODULES
+        return self._servers.get(
+            (sandbox, preload), lambda: ForkServer(harness.__name__, sandbox, preload)
+        )
 
 
 @contextmanager
@@ -123,17 +110,6 @@ def executing(server: Forker, job: Sequence[bytes], interval_s: float) -> Iterat
             yield Execution(child, memory, Watch(child, interval_s))
     finally:
         os.close(memory)
-
-
-def early_imports(source: str) -> list[str]:
-    found = sorted(set(_SLOW_PACKAGES.findall(source)))[:_MOST_EARLY_IMPORTS]
-    imports = sorted({package for package, _ in found})
-    imports += [f"{package}.{member}" for package, member in found if member]
-    if "multiprocessing" in source:
-        imports.append("multiprocessing")
-    if "random" in source:
-        imports += ["random", "numpy.random"] if "numpy" in imports else ["random"]
-    return imports
 
 
 class Execution:

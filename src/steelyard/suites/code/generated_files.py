@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 from steelyard.core.errors import InputError
 from steelyard.store.files import replacing, writable
 from steelyard.store.locks import locked
+from steelyard.suites.code.output_files import write_rows
 from steelyard.suites.code.sample_files import read_samples
 from steelyard.suites.code.tasks import TaskSet
 
@@ -117,10 +118,8 @@ class GeneratedFiles:
     def _write(self, path: Path, texts: Texts, as_jsonl: bool) -> None:
         ordered = [(task.id, texts[task.id]) for task in self._task_set.tasks if task.id in texts]
         if as_jsonl:
-            with replacing(path, durable=True) as file:
-                for task_id, each in ordered:
-                    rows = ({"task_id": task_id, "solution": text} for text in each)
-                    file.writelines(json.dumps(row).encode() + b"\n" for row in rows)
+            rows = ({"task_id": id, "solution": text} for id, each in ordered for text in each)
+            write_rows(path, rows)
             return
         for task_id, each in ordered:
             for number, text in enumerate(each):

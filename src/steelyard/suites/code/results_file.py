@@ -8,10 +8,10 @@ from typing import Any
 
 import msgspec
 
-from steelyard.core.errors import InputError
 from steelyard.store.files import is_stream, writable, writing
 from steelyard.store.home import Home
 from steelyard.store.rows import file_stem
+from steelyard.suites.code.output_files import check_output
 from steelyard.suites.code.sources import Source
 from steelyard.suites.code.tasks import TaskHead, Tests, load_task
 from steelyard.suites.code.verdict import Verdict
@@ -26,10 +26,7 @@ def results_path(source: Source, ending: str, asked: Path | None, inputs: Sequen
         name = f"{file_stem(samples.absolute())}_{ending}"
         beside = samples / ending if source.is_folder else samples.with_name(name)
         asked = beside if writable(beside) and not is_stream(samples) else Path(name)
-    if any(asked.resolve() == path.resolve() for path in inputs):
-        raise InputError(f"The results would overwrite {asked}. Give another --output-file.")
-    if not writable(asked):
-        raise InputError(f"The results cannot be written to {asked}. Give another --output-file.")
+    check_output("The results", asked, inputs)
     return asked
 
 

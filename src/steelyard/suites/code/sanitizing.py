@@ -1,10 +1,7 @@
 """Replaces each sample with the program in it: the work behind `steelyard code sanitize`."""
 
-import gzip
-import json
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
+from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -14,10 +11,11 @@ from msgspec import Struct
 from steelyard.core.errors import InputError
 from steelyard.core.wording import counted, listed
 from steelyard.report.model import Report
-from steelyard.store.files import replacing, writing
+from steelyard.store.files import replacing
 from steelyard.store.home import Home
 from steelyard.store.rows import file_stem
 from steelyard.suites.code.extraction import program_of
+from steelyard.suites.code.output_files import write_rows
 from steelyard.suites.code.sample_files import Sample, no_samples, read_samples
 from steelyard.suites.code.task_finder import TaskFinder
 
@@ -48,7 +46,7 @@ def sanitize_samples(request: SanitizeRequest, home: Home) -> Report:
         if request.samples.is_dir() and (target.is_dir() or file_stem(target) == target.name):
             _write_folder(request.samples, target, list(rewritten))
         else:
-            _write_rows(target, (_row(sample, program) for sample, program in rewritten))
+            write_rows(target, (_row(sample, program) for sample, program in rewritten))
     except (PermissionError, FileExistsError, IsADirectoryError, NotADirectoryError) as error:
         raise InputError(
             f"{target} cannot be written: {error.strerror}. Give another --output-file."
@@ -65,7 +63,7 @@ def _target(request: SanitizeRequest, finder: TaskFinder) -> Path:
     if asked is None:
         if samples.is_dir():
             return samples.resolve().with_name(f"{samples.resolve().name}-sanitized")
-        packed = ".gz" if samples.suffix == ".gz" else ""
+        packed = ".gz" if samples.suffix.lower() == ".gz" else ""
         return samples.with_name(f"{file_stem(samples)}-sanitized.jsonl{packed}")
     if asked.resolve() == samples.resolve():
         raise InputError(f"The output would overwrite {asked}. If you mean that, use --inplace.")
@@ -101,18 +99,6 @@ def _row(sample: Sample, program: str | None) -> dict[str, Any]:
         return fields
     others = {name: value for name, value in fields.items() if name != sample.text_field}
     return {**others, "solution": program}
-
-
-def _write_rows(target: Path, rows: Iterable[dict[str, Any]]) -> None:
-    as_array = target.name.lower().removesuffix(".gz").endswith(".json")
-    with (
-        writing(target) as file,
-        gzip.GzipFile("", "wb", 6, file, 0) if target.suffix == ".gz" else nullcontext(file) as out,
-    ):
-        for number, row in enumerate(rows):
-            before = ("," if number else "[") if as_array else ""
-            out.write(f"{before}{json.dumps(row)}\n".encode())
-        out.write(b"]\n" if as_array else b"")
 
 
 def _write_folder(source: Path, target: Path, rewritten: list[_Rewritten]) -> None:

@@ -22,7 +22,11 @@ from steelyard.store.database import Database
 from steelyard.store.home import Home
 from steelyard.suites.code.benchmark import run_settings
 from steelyard.suites.code.curation.benchmark import curation_benchmark
-from steelyard.suites.code.curation.dataset_file import check_output, dataset_row, write_dataset
+from steelyard.suites.code.curation.dataset_file import (
+    check_dataset_path,
+    dataset_row,
+    write_dataset,
+)
 from steelyard.suites.code.curation.generators import generator_problems, read_generators
 from steelyard.suites.code.curation.measuring import Measurement
 from steelyard.suites.code.curation.selection import Criteria, Dropped, Reference, select, too_few
@@ -88,7 +92,7 @@ def curate(request: CurationRequest, home: Home, show_progress: Progress) -> Cur
         if isinstance(given, Path):
             generators, unused = read_generators(given, gathered.task_set)
             inputs.append(given)
-        check_output(request.output_file, inputs)
+        check_dataset_path(request.output_file, inputs)
         hidden = [str(path.absolute()) for path in (*inputs, request.output_file)]
         solutions = passing_solutions(
             venue, gathered, request.sanitize, request.judging, hidden, show_progress
@@ -101,7 +105,9 @@ def curate(request: CurationRequest, home: Home, show_progress: Progress) -> Cur
         if tasks and isinstance(given, GenerationRequest):
             problems = generator_problems(tasks, home)
             generation = Generation(given, problems, database, sanitize=True)
-            check_output(request.output_file, [generation.files.samples, generation.files.raw])
+            check_dataset_path(
+                request.output_file, [generation.files.samples, generation.files.raw]
+            )
             # The model's run stays open, so that an interrupted curation gets the same replies.
             stack.enter_context(generation.running())
             generation.fetch(show_progress)

@@ -1,15 +1,14 @@
 """Writes a dataset in EvalPerf's format."""
 
-import gzip
-import json
 from collections.abc import Iterable, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from steelyard.core.errors import InputError
-from steelyard.store.files import writable, writing
+from steelyard.store.files import writing
 from steelyard.suites.code.curation.selection import Reference
+from steelyard.suites.code.output_files import check_output, write_rows
 from steelyard.suites.code.tasks import TaskHead
 
 
@@ -25,11 +24,8 @@ def dataset_row(
     }
 
 
-def check_output(path: Path, inputs: Iterable[Path]) -> None:
-    if any(path.resolve() == each.resolve() for each in inputs):
-        raise InputError(f"The dataset would overwrite {path}. Give another --output-file.")
-    if not writable(path):
-        raise InputError(f"The dataset cannot be written to {path}. Give another --output-file.")
+def check_dataset_path(path: Path, inputs: Iterable[Path]) -> None:
+    check_output("The dataset", path, inputs)
     if _is_parquet(path) and not find_spec("pyarrow"):
         raise InputError(
             f"Writing {path} needs pyarrow. Install Steelyard's extra: pip install '.[parquet]'"
@@ -38,13 +34,11 @@ def check_output(path: Path, inputs: Iterable[Path]) -> None:
 
 def write_dataset(path: Path, rows: Iterable[dict[str, Any]]) -> None:
     """Memory holds one row at a time."""
-    with writing(path) as file:
-        if _is_parquet(path):
+    if _is_parquet(path):
+        with writing(path) as file:
             _write_parquet(file, rows)
-            return
-        lines = (f"{json.dumps(row)}\n".encode() for row in rows)
-        packed = path.suffix.lower() == ".gz"
-        file.writelines(gzip.compress(line, mtime=0) if packed else line for line in lines)
+    else:
+        write_rows(path, rows)
 
 
 def _is_parquet(path: Path) -> bool:

@@ -4,7 +4,6 @@ import ast
 import marshal
 import signal
 import warnings
-import weakref
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from types import CodeType
@@ -22,23 +21,22 @@ from steelyard.process.sandbox import Sandbox
 from steelyard.process.watch import Allowance, Budget
 from steelyard.suites.code.efficiency import harness
 from steelyard.suites.code.execution import (
-    COMMON_MODULES,
     Execution,
     Killed,
     Stopped,
-    close_all,
     control_frame,
-    early_imports,
     executing,
 )
 from steelyard.suites.code.expected import Expected, ExpectedOutputs
 from steelyard.suites.code.harness import FILENAME, PART_LENGTH
 from steelyard.suites.code.oracles import oracle_for
+from steelyard.suites.code.preloading import COMMON_MODULES, early_imports
 from steelyard.suites.code.series import Series
 from steelyard.suites.code.settings import JudgeSettings, Limits
 from steelyard.suites.code.shape import PURE_MODULES, shape_of
 from steelyard.suites.code.values import NotPlain, decode
 from steelyard.suites.code.verdict import Failure
+from steelyard.suites.code.warm_servers import WarmServers
 
 _PRELOADED = tuple(sorted({*COMMON_MODULES, *PURE_MODULES, "sys", "collections.abc"}))
 _INTERVAL_S = 0.01
@@ -101,18 +99,16 @@ class Servers:
 
     def __init__(self, sandbox: Sandbox, meter: Meter) -> None:
         self.meter, self._sandbox = meter, sandbox
-        self._running: dict[bool, ForkServer] = {}
-        weakref.finalize(self, close_all, self._running)
+        self._running = WarmServers()
 
     def get(self, counted: bool) -> ForkServer:
-        if counted in self._running and not self._running[counted].alive:
-            self._running.pop(counted).close()
-        if counted not in self._running:
-            meter = self.meter if counted else None
-            self._running[counted] = ForkServer(
+        meter = self.meter if counted else None
+        return self._running.get(
+            counted,
+            lambda: ForkServer(
                 harness.__name__, self._sandbox, _PRELOADED, branching=True, meter=meter
-            )
-        return self._running[counted]
+            ),
+        )
 
 
 class Workbench:

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from steelyard.core.names import Names, names_in
 from steelyard.suites.code.extraction.lexing import FENCE, dedented, statement_end
-from steelyard.suites.code.extraction.names import Names, names_in
 from steelyard.suites.code.extraction.syntax import parsed
 
 _BLANK = re.compile(r"(?>(?:[ \t]*+(?:#[^\n]*+)?\n)*)([ \t]*+)")

@@ -1,24 +1,23 @@
 """From a task set to a file with other plus tests: the work behind `steelyard code inputgen`."""
 
-import gzip
 import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct, field, msgpack
 
-from steelyard.core.errors import InputError
 from steelyard.engine.dispatch import LocalExecutor, results_of
 from steelyard.engine.wire import Job
 from steelyard.process import sandbox
-from steelyard.store.files import writable, writing
 from steelyard.store.home import Home
 from steelyard.store.rows import read_rows
 from steelyard.suites.code.inputgen.growing import GrowthSettings
 from steelyard.suites.code.inputgen.model_seeds import SeedRequest, Suggestions, suggestions
 from steelyard.suites.code.inputgen.working import TaskOutcome, Worker, WorkerSettings
+from steelyard.suites.code.output_files import check_output, write_rows
 from steelyard.suites.code.samples import Samples
 from steelyard.suites.code.settings import Judging
 from steelyard.suites.code.tasks import DatasetChoice, TaskSet, load_task, open_tasks
@@ -52,7 +51,8 @@ def generate_inputs(
     sandbox.require(request.judging.settings.sandbox)
     task_set = open_tasks(request.dataset, home)
     inputs = [Path(task_set.path), *filter(None, [request.reduce_by])]
-    output = _checked_output(request.output or Path(f"{task_set.name}_inputgen.jsonl"), inputs)
+    output = request.output or Path(f"{task_set.name}_inputgen.jsonl")
+    check_output("The new tasks", output, inputs)
     settings = WorkerSettings(
         home=str(home.folder),
         tasks_file=task_set.path,
@@ -73,7 +73,7 @@ def generate_inputs(
         job = Job.of(Worker, msgpack.encode(settings))
         results = results_of(pool, job, units, "A worker that was making tests")
         outcomes = [msgpack.decode(result, type=TaskOutcome) for result in results]
-        _write(output, task_set, outcomes, home)
+        write_rows(output, _rows(task_set, outcomes, home))
     return Inputgen(
         request=request,
         task_set=task_set,
@@ -82,15 +82,6 @@ def generate_inputs(
         unknown_tasks=dict(samples.unknown) if samples else {},
         output=output,
     )
-
-
-def _checked_output(output: Path, inputs: Sequence[Path]) -> Path:
-    for path in inputs:
-        if output.resolve().is_relative_to(path.resolve()):
-            raise InputError(f"The new tasks would overwrite {path}. Give another --output.")
-    if not writable(output):
-        raise InputError(f"The new tasks cannot be written to {output}. Give another --output.")
-    return output
 
 
 def _units(
@@ -108,14 +99,10 @@ def _units(
         yield json.dumps([task.digest, seeds, programs]).encode()
 
 
-def _write(output: Path, task_set: TaskSet, outcomes: Sequence[TaskOutcome], home: Home) -> None:
+def _rows(
+    task_set: TaskSet, outcomes: Sequence[TaskOutcome], home: Home
+) -> Iterator[dict[str, Any]]:
     """Every row as it was, but for its plus inputs."""
-    with writing(output) as file, ExitStack() as stack:
-        write: Callable[[bytes], int] = file.write
-        if output.suffix.lower() == ".gz":
-            write = stack.enter_context(gzip.GzipFile("", "wb", fileobj=file, mtime=0)).write
-        for row, outcome in zip(read_rows(Path(task_set.path)), outcomes, strict=True):
-            fields = {k: v for k, v in row.fields.items() if k.strip().lower() != "plus_input"}
-            fields["plus_input"] = load_task(home, outcome.digest).plus_input
-            # A table's other columns may hold what JSON cannot, such as dates.
-            write(json.dumps(fields, default=str).encode() + b"\n")
+    for row, outcome in zip(read_rows(Path(task_set.path)), outcomes, strict=True):
+        fields = {k: v for k, v in row.fields.items() if k.strip().lower() != "plus_input"}
+        yield fields | {"plus_input": load_task(home, outcome.digest).plus_input}
