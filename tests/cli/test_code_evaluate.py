@@ -52,6 +52,14 @@ def test_the_example_scores_two_sets_of_solutions():
     assert (plus_score("hasty"), plus_score("careful")) == ({"pass@1": 0.25}, {"pass@1": 0.875})
 
 
+def test_the_ids_name_the_dataset(folder):
+    write_rows(folder / "release.jsonl", [task("HumanEval/0")])
+    write_samples(folder, HumanEval_0=[RIGHT])
+    command = ["code", "evaluate", "--samples", "run.jsonl"]
+    printed = steelyard(*command, HUMANEVAL_OVERRIDE_PATH="release.jsonl").stdout
+    assert printed.startswith("humaneval (base tests)\npass@1:\t1.000")
+
+
 def test_output_and_results_file_are_those_of_evalplus(folder):
     write_samples(folder, T_0=[RIGHT, WRONG], T_1=[PLUS_WRONG, WRONG], T_2=[RIGHT, RIGHT])
     printed = steelyard(*EVALUATE, "--k", "1,2,5").stdout

@@ -42,7 +42,12 @@ def evaluate(
     sanitize: SanitizeOption = None,
     judging: Group,
     output_file: Annotated[
-        Path | None, Option(help="For the verdicts. By default, NAME_eval_results.json.")
+        Path | None,
+        Option(
+            "--output-file",
+            "--output",
+            help="For the verdicts. By default, NAME_eval_results.json.",
+        ),
     ] = None,
     k: Annotated[
         list[str] | None, Option("--k", "-k", help="Each k of pass@k. By default, 1,10,100.")
@@ -65,7 +70,7 @@ def evaluate(
     if estimate:
         return show_estimate(open_tasks(tasks(), Home()), given, as_json)
     request = CodeRequest(
-        dataset=tasks(),
+        dataset=tasks(samples=given),
         samples=given,
         sanitize=sanitize,
         judging=judging(),

@@ -27,7 +27,7 @@ def inputgen(
     tasks: Group,
     output: Annotated[
         Path | None,
-        Option("--output", "--output-file", help="By default, NAME_inputgen.jsonl."),
+        Option("--output-file", "--output", help="By default, NAME_inputgen.jsonl."),
     ] = None,
     mut_len: Annotated[
         int, Option(min=0, help="The most mutants to add to a task. 0 adds none.")
@@ -84,12 +84,13 @@ def inputgen(
     if seeds and estimate:
         expected = asking.estimate(seeds, open_tasks(tasks(), Home()), Home())
         return show(estimate_report(expected), as_json=as_json)
+    samples = samples and Path(os.path.expanduser(samples))
     request = InputgenRequest(
-        dataset=tasks(),
+        dataset=tasks(samples=samples),
         growth=GrowthSettings(mutants=mut_len, seed=seed, mutate_plus=mutate_plus),
         base_only=base_only,
         seeds=seeds,
-        reduce_by=samples and Path(os.path.expanduser(samples)),
+        reduce_by=samples,
         sanitize=sanitize,
         judging=judging_options(sandbox=sandbox, parallel=parallel),
         output=output and Path(os.path.expanduser(output)),

@@ -37,13 +37,23 @@ class SandboxChoice(StrEnum):
 
 
 def dataset_options(
-    dataset: Annotated[str, Option(help="humaneval, mbpp, or a file of your own tasks.")],
+    dataset: Annotated[
+        str | None,
+        Option(help="humaneval, mbpp, or a file of tasks. By default, what the samples' ids name."),
+    ] = None,
     mini: Annotated[bool, Option("--mini", help="Use the Mini variant.")] = False,
     noextreme: Annotated[bool, Option("--noextreme", help="Use the NoExtreme variant.")] = False,
     version: Annotated[str, Option(help="The dataset's version, such as v0.1.10.")] = "default",
+    *,
+    samples: object = None,
 ) -> "DatasetChoice":
+    from steelyard.suites.code.task_finder import dataset_named_by
     from steelyard.suites.code.tasks import DatasetChoice
 
+    if dataset is None:
+        if not isinstance(samples, Path):
+            raise InputError("Give --dataset: humaneval, mbpp or a file of tasks.")
+        dataset = dataset_named_by(samples)
     return DatasetChoice(dataset, mini, noextreme, version)
 
 

@@ -7,6 +7,7 @@ from support.tasks import task
 from steelyard.core.errors import InputError
 from steelyard.store.home import Home
 from steelyard.suites.code.samples import Samples
+from steelyard.suites.code.task_finder import dataset_named_by
 from steelyard.suites.code.tasks import DatasetChoice, open_tasks
 
 
@@ -49,6 +50,7 @@ def test_a_number_that_two_tasks_share_is_refused(tmp_path):
         ({"SOLUTION ": "s"}, "s"),
         ({"solution": "s", "Solution": "an explanation"}, "s"),
         ({"Solution": "an explanation", "completion": " c"}, "def f(x):\n c"),
+        ({"solution": "\ufeffs"}, "s"),
         ({"completion": None}, ""),
         ({"completion": ""}, ""),
         ({"solution": "'\ud800'"}, "'\ud800'"),
@@ -90,7 +92,7 @@ def test_a_folder_is_read_in_the_order_of_its_numbers(tmp_path, tasks):
     (folder := tmp_path / "samples" / "Mbpp_2").mkdir(parents=True)
     for number in 10, 2, 0:
         (folder / f"{number}.py").write_bytes(f"x = {number}\r\n".encode("utf-8-sig"))
-    for stray in "._0.py", "notes.txt", "../eval_results.json":
+    for stray in "._0.py", "__init__.py", "notes.txt", "../eval_results.json":
         (folder / stray).write_bytes(b"\xff")
     with closing(Samples(folder.parent, tasks)) as samples:
         assert list(samples.solutions()) == ["x = 0\n", "x = 2\n", "x = 10\n"]
@@ -128,6 +130,8 @@ def nested(depth):
         ([task("a", base_input=[1, 2])], "list of argument lists"),
         ([task("a", entry_point="f()")], "must be a function's name"),
         ([task("a", canonical_solution=None)], "needs `canonical_solution`"),
+        ([task("a", prompt="#" * 1_000_001)], "line 1: `prompt` is over the limit"),
+        ([task("a", contracts="assert x")], "no field 'contracts'. Call it `contract`"),
         ([task("a", atol=-1)], "`atol` must be a number"),
         ([task("a", base=[nested(150)])], "nested more than 100"),
     ],
@@ -136,3 +140,14 @@ def nested(depth):
 def test_a_bad_task_is_refused(tmp_path, rows, message):
     with pytest.raises(InputError, match=message):
         tasks_of(tmp_path, *rows)
+
+
+def test_the_ids_name_the_dataset_only_if_they_all_agree(tmp_path):
+    def named_by(*ids):
+        rows = [{"task_id": each, "solution": ""} for each in ids]
+        return dataset_named_by(write_rows(tmp_path / "s.jsonl", rows))
+
+    assert (named_by("HumanEval_0"), named_by("Mbpp/2", "MBPP/3")) == ("humaneval", "mbpp")
+    for ids in ["HumanEval/0", "Mbpp/2"], ["Mbpp/2", "T/0"], [2]:
+        with pytest.raises(InputError, match="Give --dataset"):
+            named_by(*ids)

@@ -147,10 +147,7 @@ class Judge:
             raise InputError(f"{self._tasks.name} has no task {task_id!r}. Ids are like {example}.")
         if not isinstance(code, str | None):
             raise InputError(f"The code for {task.id} is a {type(code).__name__}. Give text.")
-        try:
-            check_size(code or "")
-        except InputError as error:
-            raise InputError(f"For {task.id}, {error}") from None
+        check_size(code or "", task.id)
         return task, str(code or "")
 
     def _unjudged(

@@ -36,10 +36,11 @@ def read_samples(
     """Each sample with its task, if it has one, in the order of the file."""
     for sample in _folder_samples(path) if path.is_dir() else map(_sample, read_rows(path)):
         try:
-            if task := find_task(sample.task_id):
-                check_size(sample.text)
+            task = find_task(sample.task_id)
         except InputError as error:
             raise InputError(f"{sample.place}: {error}") from None
+        if task:
+            check_size(sample.text, sample.place)
         yield sample, task
 
 
@@ -48,12 +49,16 @@ def no_samples(path: Path) -> InputError:
     return InputError(f"{path} holds no samples.{layout}")
 
 
-def check_size(text: str) -> None:
+def check_size(text: str, place: str) -> None:
     if len(text) > MAX_SAMPLE_CHARACTERS:
-        raise InputError(
-            f"the sample is over the limit of {MAX_SAMPLE_CHARACTERS:,} characters. "
-            "Shorten it, or make it empty to count it as failed."
-        )
+        raise _too_long(place)
+
+
+def _too_long(place: str) -> InputError:
+    return InputError(
+        f"{place}: the sample is over the limit of {MAX_SAMPLE_CHARACTERS:,} characters. "
+        "Shorten it, or make it empty to count it as failed."
+    )
 
 
 def _sample(row: Row) -> Sample:
@@ -70,6 +75,7 @@ def _sample(row: Row) -> Sample:
     name, text = next(given, ("solution", ""))
     if not isinstance(text, str):
         raise row.error(f"`{name}` must be text or null. Give each sample a row of its own.")
+    text = text.removeprefix("\ufeff")  # of the file that the program was read from
     return Sample(
         row.place, task_id, text, name == "completion" and bool(text.strip()), row.fields, name
     )
@@ -87,12 +93,12 @@ def _folder_samples(folder: Path) -> Iterator[Sample]:
 
 
 def _is_program(path: Path) -> bool:
-    return path.suffix.lower() == ".py" and not path.name.startswith(".") and path.is_file()
+    return path.suffix.lower() == ".py" and not path.name.startswith((".", "__")) and path.is_file()
 
 
 def _program_text(path: Path) -> str:
     if path.stat().st_size > _MAX_FILE_BYTES:
-        raise InputError(f"{path} is over the limit of {MAX_SAMPLE_CHARACTERS:,} characters.")
+        raise _too_long(str(path))
     try:
         return decode_source(path.read_bytes())
     except (SyntaxError, UnicodeError):

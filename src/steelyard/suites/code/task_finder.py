@@ -1,7 +1,12 @@
 """Finds a sample's task, in the dataset that was named or in the one that its id names."""
 
+from pathlib import Path
+
+from steelyard.core.errors import InputError
+from steelyard.store.files import is_stream
 from steelyard.store.home import Home
 from steelyard.suites.code.releases import FAMILIES
+from steelyard.suites.code.sample_files import read_samples
 from steelyard.suites.code.tasks import DatasetChoice, TaskHead, TaskSet, open_tasks, spelling
 
 _BY_PREFIX = {family.id_prefix.casefold(): name for name, family in FAMILIES.items()}
@@ -43,3 +48,16 @@ class TaskFinder:
             )
             self.opened[name] = open_tasks(choice, self._home)
         return self.opened[name]
+
+
+def dataset_named_by(samples: Path) -> str:
+    """The one published dataset that the samples' ids belong to."""
+    # A pipe could not be read again.
+    found = () if is_stream(samples) else read_samples(samples, lambda _: None)
+    names = {_BY_PREFIX.get(spelling(sample.task_id)[0]) for sample, _ in found}
+    if len(names) != 1 or (name := names.pop()) is None:
+        raise InputError(
+            f"The ids in {samples} do not name one published dataset. "
+            "Give --dataset: humaneval, mbpp or a file of tasks."
+        )
+    return name

@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 import os
+from difflib import get_close_matches
 from functools import cached_property
 from numbers import Integral
 from pathlib import Path
@@ -19,10 +20,12 @@ from steelyard.store.home import Home
 from steelyard.store.rows import Row, check_nesting, file_stem, opened, read_rows
 from steelyard.suites.code import releases
 from steelyard.suites.code.releases import FAMILIES
+from steelyard.suites.code.settings import MAX_SAMPLE_CHARACTERS
 
 Tests = Literal["base", "plus"]
 
-_INDEX_FORMAT = 1
+_INDEX_FORMAT = 2
+_OPTIONAL_FIELDS = ("plus_input", "contract", "atol")
 
 
 class DatasetChoice(NamedTuple):
@@ -188,14 +191,22 @@ def _store(path: Path, home: Home) -> list[TaskHead]:
     return list(heads.values())
 
 
+def check_length(row: Row, name: str, code: str) -> None:
+    if len(code) > MAX_SAMPLE_CHARACTERS:
+        limit = f"{MAX_SAMPLE_CHARACTERS:,} characters"
+        raise row.error(f"`{name}` is over the limit of {limit} for a program. Shorten it.")
+
+
 def _task(row: Row) -> Task:
     def text(name: str, default: str | None = None) -> str:
         value = row.get(name)
         value = default if value is None else value
         if not isinstance(value, str):
             raise row.error(f"a task needs `{name}`, as text.")
-        return value
+        check_length(row, name, value)
+        return value.removeprefix("\ufeff")
 
+    _refuse_misspelt_fields(row)
     task_id = id_text(row.get("task_id"))
     if not task_id or not task_id.isprintable():
         raise row.error("a task needs a `task_id`, as a line of text or a whole number.")
@@ -211,6 +222,14 @@ def _task(row: Row) -> Task:
     return Task(
         task_id, text("prompt"), entry_point, solution, text("contract", ""), _atol(row), base, plus
     )
+
+
+def _refuse_misspelt_fields(row: Row) -> None:
+    """An optional field that went unread would change scores without a word."""
+    given = [key.strip().lower() for key in row.fields]
+    for name in _OPTIONAL_FIELDS:
+        if name not in given and (alike := get_close_matches(name, given, 1, cutoff=0.85)):
+            raise row.error(f"there is no field {alike[0]!r}. Call it `{name}`, or remove it.")
 
 
 def _inputs(row: Row, name: str) -> list[list[Any]]:

@@ -13,11 +13,12 @@ from msgspec.structs import replace
 from steelyard.core.digests import digest_json
 from steelyard.core.errors import InputError
 from steelyard.core.wording import shortened
+from steelyard.store.documents import read_text
 from steelyard.store.home import Home
-from steelyard.store.rows import opened_text, read_rows
+from steelyard.store.rows import read_rows
 from steelyard.suites.code.curation.trial_inputs import GENERATOR
 from steelyard.suites.code.sample_files import read_samples
-from steelyard.suites.code.tasks import Task, TaskHead, TaskSet, id_text, load_task
+from steelyard.suites.code.tasks import Task, TaskHead, TaskSet, check_length, id_text, load_task
 
 _PROBLEM = '''\
 # A function under test:
@@ -65,8 +66,7 @@ def _problem(task: Task) -> str:
 def read_generators(path: Path, tasks: TaskSet) -> tuple[dict[str, list[str]], list[str]]:
     """By task, and the ids that name none. A Python file serves every task."""
     if path.suffix.lower() == ".py":
-        with opened_text(path) as file:
-            source = _with_entry_point(file.read())
+        source = _with_entry_point(read_text(path))
         return {task.id: [source] for task in tasks.tasks}, []
     found: dict[str, list[str]] = {}
     unused: dict[str, None] = {}
@@ -94,6 +94,7 @@ def _rows(
         text = next((each for each in texts if isinstance(each, str)), None)
         if not (task_id := id_text(row.get("task_id"))) or text is None:
             raise row.error("a row needs a `task_id` and a `generator`, as text. Add them.")
+        check_length(row, "generator", text)
         try:
             task = find(task_id)
         except InputError as error:

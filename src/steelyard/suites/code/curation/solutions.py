@@ -98,10 +98,7 @@ def _result_samples(results: Row) -> Iterator[Sample]:
             place = f"{results.place}, {task_id}[{number}]"
             if type(row) is not dict or not isinstance(row.get("solution"), str):
                 raise InputError(f"{place}: there is no `solution`. Give one, as text.")
-            try:
-                check_size(row["solution"])
-            except InputError as error:
-                raise InputError(f"{place}: {error}") from None
+            check_size(row["solution"], place)
             yield Sample(place, task_id, row["solution"], False, row, "solution")
 
 

@@ -17,7 +17,7 @@ from steelyard.store.home import Home
 from steelyard.store.rows import Row, check_nesting, file_stem, opened, read_rows
 from steelyard.store.tables import read_parquet
 from steelyard.suites.code.efficiency.published import NAME, published_files
-from steelyard.suites.code.tasks import id_text
+from steelyard.suites.code.tasks import check_length, id_text
 
 MAX_REFERENCES = 1000
 
@@ -97,6 +97,7 @@ def _task(row: Row, home: Home) -> HeavyTask:
             f"there are {len(references):,} references and {len(scores):,} scores. "
             f"Give 1 to {MAX_REFERENCES:,} references, and a score for each."
         )
+    check_length(row, "reference", max(references, key=len))
     if scores != sorted(scores) or not all(0 <= each <= 100 + 1e-6 for each in scores):
         raise row.error(
             "`scores` must be percentages that rise, as the slowest reference is first."
