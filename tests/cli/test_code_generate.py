@@ -255,3 +255,11 @@ def test_ranges_from_two_models_of_one_name_are_never_added_up(provider):
         provider.script = lambda seen, name=name: Reply(served_by=name)
         steelyard("code", "generate", *provider.flags, "--id-range", given)
     assert [row["task_id"] for row in rows_of(f"{FILES}.jsonl")] == ["T/2", "T/3"]
+
+
+def test_samples_are_asked_for_32_at_a_time_unless_bs_says_otherwise(provider):
+    flags = ["--id-range", 0, 1, "--n-samples", 40, "--temperature", 1]
+    for batch, sizes in ([], [8, 32]), (["--bs", 20], [20, 20]):
+        provider.requests.clear()
+        steelyard("code", "generate", *provider.flags, *flags, *batch)
+        assert sorted(seen.n for seen in provider.requests) == sizes

@@ -161,8 +161,12 @@ def test_only_the_first_samples_are_read_and_each_can_be_shown(folder, mixed):
 def test_a_model_is_asked_and_scored(folder, mixed):
     with Provider(lambda seen: Reply(text=f"Quick:\n```python{LINEAR}```")) as provider:
         flags = ["--model=m", "--base-url", provider.url_for("openai"), "--id-range=0,1"]
-        result = perf(folder, "", {}, *flags, "--evalperf_type=perf-instruct")
+        result = perf(
+            folder, "", {}, *flags, "--evalperf_type=perf-instruct", "--lazy_evaluation=0"
+        )
     assert (provider.requests[0].temperature, sum(seen.n for seen in provider.requests)) == (1, 100)
     assert result["summary"]["metrics"] == {"dps": 100, "dps_norm": 100, "pass@1": 100}
     name = "evalplus_results/heavy/m_openai_temp_1.0-perf-instruct_evalperf_results.json"
     assert result["results_file"] == name
+    references = json.loads((folder / name).read_text())["eval"]["T/0"]["ref"]
+    assert all(each["_num_cpu_instructions"] for each in references)

@@ -366,6 +366,14 @@ def test_a_base_model_continues_the_text(name, backend, provider):
     assert (seen.chat, seen.prompt, seen.body.get("raw", False)) == (False, "hi", name == "ollama")
 
 
+@only("openai")
+def test_a_base_prompt_is_not_scored_through_ollamas_chat_template(backend, provider):
+    choices = [{"text": "Sure!", "finish_reason": "stop"}]
+    provider.queue(Reply(body={"choices": choices, "system_fingerprint": "fp_ollama"}))
+    with pytest.raises(ModelError, match="--backend ollama"):
+        ask(backend, chat=False)
+
+
 @pytest.mark.parametrize(
     ("name", "reply"),
     [

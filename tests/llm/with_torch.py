@@ -1,11 +1,13 @@
-"""The hf backend on tiny models. test_real_model.py runs this file where torch is installed."""
+"""The local backends on tiny models. test_real_model.py runs this file where torch is installed."""
 
 import json
 import os
 import shutil
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from itertools import pairwise
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -24,6 +26,7 @@ from transformers import (
 from steelyard.core.errors import InputError
 from steelyard.llm.backends import open_backend
 from steelyard.llm.backends.hf import TransformersRunner
+from steelyard.llm.backends.vllm import VllmRunner
 from steelyard.llm.backends.weights import find_weights
 from steelyard.llm.faults import ModelError
 from steelyard.llm.messages import Choice, Prompt, Request, Sampling, Usage
@@ -281,3 +284,31 @@ def test_a_hub_model_is_pinned_by_its_commit_even_offline(hub, folder, tmp_path,
         assert find_weights(model).base.commit == commit
         contents.add(open_backend(model).content())
     assert len(contents) == 2
+
+
+def test_vllm_gets_our_settings_and_its_outputs_become_replies(folder, monkeypatch):
+    """Over a stand-in for the library, which needs a GPU. The tokenizer is real."""
+    engine = Mock(**{"llm_engine.model_config.max_model_len": 7})
+    library = Mock(LLM=Mock(return_value=engine), SamplingParams=dict)
+    for name in "vllm", "vllm.lora", "vllm.lora.request":
+        monkeypatch.setitem(sys.modules, name, library)
+    model = Model(name=str(folder), backend="vllm", loading=Loading(tp=2))
+    loaded = VllmRunner(find_weights(model), model.loading)
+    loaded.load()
+    given = library.LLM.call_args.kwargs
+    names = "model", "enable_prefix_caching", "tensor_parallel_size", "trust_remote_code"
+    assert [given[name] for name in names] == [str(folder), True, 2, False]
+
+    w0, w1, w2, end = map(WORDS.index, ["▁w0", "▁w1", "▁w2", "</s>"])
+    endings = [([w1, end], "stop", None), ([w1, w2], "stop", " w2"), ([w1, w2], "length", None)]
+    outputs = [Mock(token_ids=t, finish_reason=f, stop_reason=s) for t, f, s in endings]
+    engine.generate.return_value = [Mock(outputs=outputs[:2]), Mock(outputs=outputs[2:])]
+    drawn, greedy = loaded.complete([request("w0", " w2", choices=2, temperature=1), request("w0")])
+    prompts, settings = engine.generate.call_args.args
+    assert prompts == [{"prompt_token_ids": [1, w0]}] * 2
+    assert settings == [
+        {"n": 2, "stop": [" w2"], "temperature": 1, "top_p": 0.95, "max_tokens": 5},
+        {"n": 1, "stop": [], "temperature": 0, "max_tokens": 5},
+    ]
+    assert (drawn.choices, drawn.usage) == ([Choice(" w1")] * 2, Usage(2, 4))
+    assert greedy.choices == [Choice(" w1 w2", "length")]

@@ -103,6 +103,11 @@ class OpenAIBackend(HostedBackend):
         if body.lstrip().startswith(b"<") and self._lacks_version():
             raise self._version_fault("a web page")
         completion = self._decode(body, _Completion)
+        if not prompt.chat and completion.system_fingerprint == "fp_ollama":
+            raise ModelError(
+                f"{self.endpoint} is Ollama's, which puts a base prompt into a chat template. "
+                "Use --backend ollama, with the URL less its /v1."
+            )
         drafts = [_draft(choice) for choice in completion.choices or ()]
         return Answer(drafts, _usage(completion), completion.model)
 
