@@ -81,6 +81,10 @@ def test_bad_files_are_reported_and_make_no_tie(corpus):
     assert "limit of 1,000 levels" in found["programs"][2]["problems"][0]["reason"]
     assert found["metrics"]["Correctness"]["pairs"] == 2
     assert found["metrics"]["TokenEconomics"]["pairs"] == 3
+    for command in ["check", "--filter=sum[12]"], ["coverage"]:
+        said = steelyard("pairs", *command, corpus, status=2).stdout
+        assert "1.py cannot be read" in said
+        assert "limit of 1,000 levels" in said
     for words in "unparsable", "unreadable", "heuristic", "Every figure is descriptive":
         assert words in page.read_text()
 

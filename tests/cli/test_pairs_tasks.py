@@ -193,18 +193,44 @@ def test_what_cannot_be_scored_is_refused_before_asking(tmp_path):
     assert provider.requests == []
 
 
-def test_a_real_model_writes_a_task_in_two_languages(tmp_path):
+# In one process, as importing torch takes longer than all the rest.
+COMMANDS = """
+import json, sys
+from steelyard.cli import main
+for sys.argv[1:] in json.loads(sys.argv[1]):
+    try:
+        main()
+    except SystemExit as end:
+        assert not end.code
+"""
+
+
+def test_a_real_model_writes_a_task_and_answers_a_question_in_two_languages(tmp_path):
     prompt = "Write a function that returns the number n multiplied by 2."
-    flags = f"--model={SMALL_MODEL}", "--backend=hf", "--dtype=float32", "--max-new-tokens=40"
-    command = "pairs", "tasks", manifest_of(tmp_path, "a", prompt=prompt), *flags, "--json"
+    (tmp_path / "0.py").write_text("def f():\n    return 0\n")
+    (tmp_path / "0.js").write_text("function f() {\n  return 0;\n}\n")
+    # Nothing in the prompt gives this answer away, so a right one would be the grader's mistake.
+    asked = [{"question": "What does f return?", "answer": 7919}]
+    pair = {"name": "p0", "pythonFile": "0.py", "javascriptFile": "0.js", "questions": asked}
+    (tmp_path / "manifest.json").write_text(json.dumps({"benchmarks": [pair]}))
+    flags = f"--model={SMALL_MODEL}", "--backend=hf", "--dtype=float32", "--json"
+    tasks = "tasks", str(manifest_of(tmp_path, "a", prompt=prompt)), "--max-new-tokens=40"
+    questions = "questions", str(tmp_path), "--max-new-tokens=16"
+    commands = [["pairs", *each, *flags] for each in (tasks, questions)]
     done = subprocess.run(
-        [models_program("steelyard"), *command],
+        [models_program("python"), "-P", "-c", COMMANDS, json.dumps(commands)],
         capture_output=True,
         text=True,
         env=models_environment(),
+        stdin=subprocess.DEVNULL,
         timeout=600,
     )
-    assert done.returncode == 0, done.stderr
-    (model,) = json.loads(done.stdout)["models"]
-    assert model["languages"]["python"]["score"] == 1
-    assert 0 < model["languages"]["javascript"]["output_tokens"] <= 40
+    assert (done.returncode, done.stdout.count("\n")) == (0, 2), done.stderr
+    [writer], [reader] = (json.loads(line)["models"] for line in done.stdout.splitlines())
+    assert writer["languages"]["python"]["score"] == 1
+    assert 0 < writer["languages"]["javascript"]["output_tokens"] <= 40
+    assert not reader["generation"]["tokens_estimated"]
+    for totals in reader["summary"]["annotations"]["totals"].values():
+        assert (totals["replies"], totals["right"]) == (1, 0)
+        assert 60 < totals["input_tokens"] < 160
+        assert 0 < totals["output_tokens"] <= 16

@@ -37,5 +37,5 @@ def check(
     show(check_report(corpus, checked), as_json=as_json)
     if "different" in checked.verdicts.values():
         raise Exit(1)
-    if corpus.has_unread_files:
+    if any(finding.unread for finding in checked.findings.values()):
         raise Exit(InputError.exit_status)

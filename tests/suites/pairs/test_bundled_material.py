@@ -148,9 +148,11 @@ def test_an_answer_that_can_be_computed_is_true(language):
 
 
 def test_the_tasks_cover_four_categories_with_edge_cases():
-    assert [len(tasks_in(name)) for name in ("completion", "safety", "effects")] == [50, 10, 10]
+    assert [len(tasks_in(name)) for name in ("completion", "safety", "effects")] == [50, 12, 10]
     assert len({task["category"] for task in tasks_in("completion")}) == 4
-    assert len({task["id"] for task in every_task()}) == 70
+    faults = {"division", "bounds", "overflow", "absence", "validation"}
+    assert faults <= {task["category"] for task in tasks_in("safety")}
+    assert len({task["id"] for task in every_task()}) == 72
     for task in every_task():
         cases = task["testCases"]
         assert len(cases) >= 5, task["id"]
@@ -162,6 +164,8 @@ def test_the_tasks_cover_four_categories_with_edge_cases():
 
 
 def fits(value, kind):
+    if kind.endswith("?"):
+        return value is None or fits(value, kind[:-1])
     if kind.endswith("[]"):
         return isinstance(value, list) and all(fits(each, kind[:-2]) for each in value)
     if kind in BITS:

@@ -48,6 +48,7 @@ PAIRS = {
     "random": ("import random\n" + python("return random.random()"), javascript("return 0.5;"), {}),
     "always_raises": (python("raise ValueError"), javascript("throw new Error();"), {}),
     "in_place": (python("n.sort()", "n: list[int]"), javascript("n.reverse();"), calls([[1, 2]])),
+    "dies": (python("return exit() if n == 100 else n"), javascript("return n;"), calls([100])),
     "silent": (python("pass"), javascript(""), {}),
     "writes": (python("return open('a', 'w').write('a')"), javascript("return 1;"), {}),
     "untyped": (python("return n", "n"), javascript("return n;"), {}),
@@ -93,6 +94,7 @@ def test_each_pair_gets_the_verdict_that_its_runs_support(tmp_path, home):
     assert named("equivalent") == {"typed", "huge", "script"}
     assert found["typed"]["inputs"] == 40
     assert found["huge"]["set_aside"] > 0
+    assert found["dies"]["set_aside"] == 1
 
     shown = {name: found[name]["difference"]["input"] for name in named("different")}
     assert shown == {
@@ -114,6 +116,7 @@ def test_each_pair_gets_the_verdict_that_its_runs_support(tmp_path, home):
         "helpers": "JavaScript side lacks the entry point parse",
         "random": "varies by itself in Python",
         "always_raises": "on every input",
+        "dies": "did not finish on a given input",
         "silent": "returns nothing",
         "writes": "writes files",
         "untyped": "declares no types",

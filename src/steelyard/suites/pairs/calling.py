@@ -87,11 +87,12 @@ class Program:
         self._command, self._rules, self._driven, self._unfit = command, rules, driven, unfit
 
     def call_each(
-        self, function: Function, inputs: list[list[Any]], limit_s: float = 5
+        self, function: Function, inputs: list[list[Any]], limit_s: float = 5, *, once: bool = False
     ) -> list[Outcome]:
         """In one fresh process, and on in another after a call that hangs or dies.
 
-        What the program attempts as it loads counts as an effect of the first call.
+        With `once`, such a call is the last. What the program attempts as it loads counts as an
+        effect of the first call.
         """
         if not self._driven:
             raise Lacking("its profile has no driver that calls functions")
@@ -99,7 +100,7 @@ class Program:
         if function in self._unfit:
             return [Outcome(stopped=WRONG_ARGUMENTS, detail=self._unfit[function]) for _ in inputs]
         outcomes: list[Outcome] = []
-        while left := inputs[len(outcomes) :]:
+        while (left := inputs[len(outcomes) :]) and not (once and outcomes):
             with self._started() as process:
                 loaded, alive = _ask(process, function, max(limit_s, _LEAST_LOAD_LIMIT_S))
                 if loaded.stopped or loaded.raised or not alive:

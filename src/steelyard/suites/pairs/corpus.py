@@ -96,10 +96,6 @@ class Corpus(Struct, frozen=True):
         yield self.manifest
         yield from (path_of(self.folder, side.file) for pair in self.pairs for side in pair.sides)
 
-    @property
-    def has_unread_files(self) -> bool:
-        return any(side.problem for pair in self.pairs for side in pair.sides)
-
     def filtered(self, pattern: str) -> "Corpus":
         """With the pairs that have this text, or this pattern with * and ?, in CATEGORY/NAME."""
         pairs = [

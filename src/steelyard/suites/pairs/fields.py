@@ -29,7 +29,8 @@ def folded_keys(fields: Mapping[str, Any]) -> dict[str, Any]:
 
 def fitted(path: Path, value: Any, shape: type[Shape], within: str = "") -> Shape:
     """A field that is null is as if left out. Unknown ones are ignored, but not a misspelt one."""
-    return converted(path, _respelled(path, value, _info(shape), within), shape, within)
+    kind: type = shape
+    return converted(path, _respelled(path, value, _info(kind), within), shape, within)
 
 
 def _respelled(path: Path, value: Any, shape: inspect.Type, place: str) -> Any:
@@ -66,7 +67,7 @@ def _fields_of(path: Path, given: dict[str, Any], kind: type, place: str) -> dic
 
 
 @cache
-def _info(shape: Any) -> Any:
+def _info(shape: type) -> Any:
     return inspect.type_info(shape)
 
 

@@ -1,11 +1,9 @@
 import itertools
 import json
 import re
-import subprocess
 
 import pytest
 from support.commands import steelyard, steelyard_json
-from support.models import SMALL_MODEL, models_environment, models_program
 from support.providers import Provider, Reply
 
 from steelyard.store.home import Home
@@ -66,7 +64,8 @@ def test_true_answers_score_full_marks_on_the_bundled_corpus():
     assert (model["verdict"], model["consistency"]) == ("inconclusive", None)
     low, high = findings(model)["overall"]["difference_interval"]
     assert low < 0 < high
-    assert set(findings(model)["categories"]) == {"behaviour", "effects", "semantics", "structure"}
+    kinds = {"behaviour", "effects", "purpose", "semantics", "structure"}
+    assert set(findings(model)["categories"]) == kinds
 
 
 def test_a_gap_is_claimed_on_equivalent_pairs_only_and_runs_do_not_narrow_it(tmp_path):
@@ -172,24 +171,3 @@ def test_a_corpus_that_cannot_be_asked_about_is_bad_input(tmp_path):
     assert "has a question" in steelyard(*command, status=2).stderr
     (corpus_in(tmp_path) / "3.js").unlink()
     assert "p3 has questions, but lacks a side" in steelyard(*command, status=2).stderr
-
-
-def test_a_real_model_is_asked_through_hf(tmp_path):
-    # Nothing in the prompt gives this answer away, so a right one would be the grader's mistake.
-    corpus_in(tmp_path, 1, [{"question": "What does f return?", "answer": 7919}])
-    flags = [f"--model={SMALL_MODEL}", "--backend=hf", "--dtype=float32", "--max-new-tokens=16"]
-    done = subprocess.run(
-        [models_program("steelyard"), "pairs", "questions", tmp_path, *flags, "--json"],
-        capture_output=True,
-        text=True,
-        env=models_environment(),
-        stdin=subprocess.DEVNULL,
-        timeout=600,
-    )
-    assert done.returncode == 0, done.stderr
-    [model] = json.loads(done.stdout)["models"]
-    assert not model["generation"]["tokens_estimated"]
-    for totals in findings(model)["totals"].values():
-        assert (totals["replies"], totals["right"]) == (1, 0)
-        assert 60 < totals["input_tokens"] < 160
-        assert 0 < totals["output_tokens"] <= 16

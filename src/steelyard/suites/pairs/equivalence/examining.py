@@ -24,13 +24,13 @@ def examine(
     workshop: Workshop, pair: Sequence[tuple[Language, Side]], given: Given, rule: Rule
 ) -> Finding:
     if problems := [side.problem.rstrip(".") for _, side in pair if side.problem]:
-        return Finding(verdict="unverified", reason="; ".join(problems))
+        return Finding(verdict="unverified", reason="; ".join(problems), unread=True)
     # In one order, so that swapping the languages changes nothing.
     is_run = bool(given.stdin or not given.calls)
     sides = [Outline(language, side.text or "", main_is_run=is_run) for language, side in pair]
     sides.sort(key=lambda side: side.language.name)
     if refused := [f"in the {s.title} side, {s.refusal}" for s in sides if s.refusal]:
-        return Finding(verdict="unverified", reason="; ".join(refused))
+        return Finding(verdict="unverified", reason="; ".join(refused), unread=True)
     lacks = [_lacking(side, other, given) for side, other in (sides, sides[::-1])]
     gaps = [
         f"the {side.title} side lacks the entry point {listed(names)}"

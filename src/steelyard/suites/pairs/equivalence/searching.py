@@ -62,33 +62,40 @@ class Search:
     def run(self, generated: list[Arguments]) -> Searched:
         """`generated` has the smallest first."""
         seen: list[_Call] = []
-        # A few of every size show whether the rest can go in one batch without waiting on timeouts.
+        # A few of every size go first, to show early whether large inputs run out of time.
         step = max(len(generated) // _PROBES, 1)
-        batch = self._given + generated[::-step][::-1]
-        waiting = [each for at, each in enumerate(generated) if (len(generated) - 1 - at) % step]
-        while batch:
-            calls = self._call(batch)
+        probes = self._given + generated[::-step][::-1]
+        others = [each for at, each in enumerate(generated) if (len(generated) - 1 - at) % step]
+        inputs, timeouts = probes + others, 0
+        end = len(inputs) if self._subject.function else len(probes)
+        while batch := inputs[len(seen) : end]:
+            calls = self._call(batch, once=not seen)
             for at, call in enumerate(calls):
                 if self._differs(call):
                     return self._confirmed(calls[: at + 1])
             seen += calls
-            timeouts = sum(call.timed_out for call in seen)
-            if timeouts >= _MOST_TIMEOUTS and len(seen) > len(calls) and calls[-1].timed_out:
+            timeouts += sum(call.timed_out for call in calls)
+            if timeouts >= _MOST_TIMEOUTS and len(seen) > len(probes) and calls[-1].timed_out:
                 break  # the rest are larger still
-            size = _CAUTIOUS_BATCH if timeouts or not self._subject.function else len(waiting)
-            batch, waiting = waiting[:size], waiting[size:]
+            size = _CAUTIOUS_BATCH if timeouts or not self._subject.function else len(inputs)
+            end = len(probes) if len(seen) < len(probes) else len(seen) + size
         return self._endless(seen) or self._agreement(seen, len(generated))
 
-    def _call(self, inputs: list[Arguments], patience: float = 1) -> list[_Call]:
+    def _call(
+        self, inputs: list[Arguments], patience: float = 1, *, once: bool = False
+    ) -> list[_Call]:
+        """With `once`, the calls end with the first that costs a side its process."""
         function, limit_s = self._subject.function, self._limit_s * patience
-        columns = [
-            program.call_each(function, inputs, limit_s)
-            if function
-            else [_exit_as_raise(program.run_whole(stdin, limit_s)) for (stdin,) in inputs]
-            for program in self._programs
-        ]
+        columns = []
+        for program in self._programs:
+            columns.append(
+                program.call_each(function, inputs, limit_s, once=once)
+                if function
+                else [_exit_as_raise(program.run_whole(stdin, limit_s)) for (stdin,) in inputs]
+            )
+            inputs = inputs[: len(columns[-1])]
         interfaces = [side.interface for side in self._sides]
-        rows = zip(inputs, zip(*columns, strict=True), strict=True)
+        rows = zip(inputs, zip(*columns, strict=False), strict=True)
         return [_Call(arguments, row, match_of(row, interfaces)) for arguments, row in rows]
 
     def _differs(self, call: _Call) -> bool:

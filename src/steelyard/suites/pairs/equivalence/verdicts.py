@@ -51,6 +51,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     difference: Difference | None = None
     reason: str | None = None
     """Why it is unverified."""
+    unread: bool = False
+    """Whether that is for a file that cannot be read, or is over a limit."""
     flags: list[str] = []
     """How the sides differ in structure."""
     lacks: dict[str, list[str]] = {}

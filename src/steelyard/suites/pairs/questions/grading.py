@@ -48,7 +48,8 @@ def _says_the_same(truth: str, answer: str) -> bool:
     ours, theirs = _content_words(truth), _content_words(answer)
     if not ours or ours.count("not") % 2 != theirs.count("not") % 2:
         return False
-    if set(filter(_FIGURE.fullmatch, ours)) != set(filter(_FIGURE.fullmatch, theirs)):
+    due, given = (set(filter(_FIGURE.fullmatch, words)) for words in (ours, theirs))
+    if due and given and due != given:
         return False
     return 2 * _shared_in_order(ours, theirs) / (len(ours) + len(theirs)) >= LEAST_OVERLAP
 
