@@ -65,7 +65,7 @@ def judging(folder, config, rounds):
             "--i-just-wanna-run",
         ]
         places = [f"--parallel={WORKERS}"], [f"--config={config}"]
-        # The first two rounds let every worker work out the expected outputs of most tasks.
+        # The first round works out the expected outputs. In the second they are passed on.
         times = [[timed([*command, *place]).wall_s for place in places] for _ in range(2 + rounds)]
         here, there = map(statistics.median, zip(*times[2:], strict=True))
         ratios.append(there / here)
@@ -75,13 +75,12 @@ def judging(folder, config, rounds):
                 f"{here:.2f}",
                 f"{there:.2f}",
                 f"{there / here:.2f}",
-                *(f"{s:.1f}" for s in times[0]),
+                *(f"{s:.1f}" for s in (*times[0], *times[1])),
             ]
         )
-    rows.append(["geometric mean", "", "", f"{statistics.geometric_mean(ratios):.2f}", "", ""])
-    print_table(
-        ["Samples", "Local, s", "Server, s", "Ratio", "First, local", "First, server"], rows
-    )
+    rows.append(["geometric mean", "", "", f"{statistics.geometric_mean(ratios):.2f}", *[""] * 4])
+    early = [f"{run}, {place}" for run in ("First", "Second") for place in ("local", "server")]
+    print_table(["Samples", "Local, s", "Server, s", "Ratio", *early], rows)
 
 
 def first_letter(text):

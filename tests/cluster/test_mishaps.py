@@ -7,20 +7,22 @@ from itertools import islice
 import pytest
 from msgspec import msgpack
 from msgspec.structs import replace
-from support.commands import steelyard, steelyard_json
+from support.commands import ROOT, steelyard, steelyard_json
 from support.programs import ECHO, write_benchmark, write_suite
 from support.tasks import needs_linux
 from support.team import free_port
 
-from steelyard.cluster import crew
+from steelyard.cluster import certificates, crew
 from steelyard.cluster.connection import Connection, WorkerLost
 from steelyard.cluster.messages import Interim, Member, Outcome, Survey
-from steelyard.core.errors import Outage, PlatformError
+from steelyard.core.errors import InputError, Outage, PlatformError
 from steelyard.core.release import VERSION
+from steelyard.engine import trial_run
 from steelyard.engine.dispatch import Unit
 from steelyard.engine.errands import holder_of
 from steelyard.engine.plan import Plan
 from steelyard.engine.wire import Job, Kind
+from steelyard.engine.workers import workers_for
 from steelyard.store import evaluations
 from steelyard.store.database import Database
 from steelyard.store.home import Home
@@ -108,6 +110,20 @@ def test_a_trial_is_not_blamed_if_its_worker_dies_before_its_artifacts_arrive(ho
     assert ends(started(Scripted(*lost, done))[2]) == [(Kind.RESULT, b"score")]
 
 
+def test_a_suspect_gives_one_answer_at_a_time_so_that_no_other_repeat_is_blamed(tmp_path, home):
+    example = ROOT / "examples/numbers/doubling.py"
+    steelyard("run", f"{example}:benchmark", f"--candidate={example}:by_ratio", "--parallel=1")
+    with Database(Home()) as database:
+        with database.reading() as connection:
+            (stored,) = evaluations.newest(connection, 1)
+        plan = replace(Plan.from_text(stored.plan), repeats=3)
+        with workers_for(database, plan, 1) as workers:
+            run = trial_run.TrialRun(database, stored.key, plan, workers, None)
+            unit = trial_run._Unit(run, range(3), [None] * 3)
+            ends(workers.dispatch(unit.job(run.scoring, apart=True), [unit]).events())
+    assert [trial for trial, _ in run.unsaved_answers] == [0]
+
+
 def test_a_setup_that_keeps_killing_its_worker_is_never_a_score():
     setting_up = Outcome(doing="setup")
     script = [(interim, WorkerLost()) for interim in (None, None, setting_up, setting_up)]
@@ -135,6 +151,13 @@ def test_a_worker_that_comes_back_without_its_builds_gets_no_trial(tmp_path):
     workers, _, batches = started(Scripted(holder=wiped), worker=built)
     assert ends(islice(batches, 3)) == []
     assert "If it has lost them" in workers.waiting
+
+
+@pytest.mark.parametrize(("content", "cause"), [(b"x", "no PEM certificate"), (b"\xff", "UTF-8")])
+def test_a_file_that_is_no_certificate_is_named(tmp_path, content, cause):
+    (tmp_path / "ca.pem").write_bytes(content)
+    with pytest.raises(InputError, match=f"ca.pem.*{cause}"):
+        certificates.read(tmp_path, "client")
 
 
 @needs_linux

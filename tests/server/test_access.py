@@ -6,12 +6,11 @@ import os
 import stat
 import subprocess
 import sys
-import time
 from hashlib import sha256
 from pathlib import Path
 
 import pytest
-from support.commands import ROOT, steelyard, steelyard_json
+from support.commands import ROOT, steelyard, steelyard_json, wait_until
 from support.team import Team
 from support.viewer import chromium
 
@@ -65,7 +64,7 @@ def routes(team):
 def test_every_route_needs_a_valid_token_of_its_role(team):
     revoked, expired = team.token("gone", "administer"), team.token("old", "administer", days=1e-6)
     team.http.post("/api/tokens/revoke", json={"name": "gone"}).raise_for_status()
-    time.sleep(1)
+    wait_until(lambda: not team.client(expired).get("/api/me").is_success)
     strangers = [team.client(each) for each in (None, "sy_unknown", revoked, expired)]
     members = {role: team.client(team.token(f"a-{role}", role)) for role in ROLES}
     for method, path, needed in routes(team):
@@ -112,7 +111,7 @@ def test_a_saved_login_is_private_and_decides_where_commands_run(team, home):
     token = team.token("ann", "read")
     assert "not known" in steelyard("login", team.url, "--token=sy_x", status=2).stderr
     assert "in the clear" in steelyard("login", "http://example.com", "--token=x", status=2).stderr
-    steelyard("login", team.url, STEELYARD_TOKEN=token)
+    steelyard("login", f"{team.url}/login?next=/", STEELYARD_TOKEN=f'"Bearer {token}"')
     assert {stat.S_IMODE(each.stat().st_mode) for each in (home / "client.json", team.config)} == {
         0o600
     }

@@ -176,6 +176,7 @@ def needy(x):
 def roundabout(x): raise ImportError("Missing optional dependency")
 def keyed(x): __import__("os").environ["NOT_SET"]
 def shelling(x): __import__("subprocess").run(["not-installed"])
+def loading(x): open("/not-mounted/checkpoint")
 """
     refusal = there(*running(tmp_path, "needy", source), json=False, status=2).stderr
     assert "cpu-1 lacks the package not_installed" in refusal
@@ -185,6 +186,8 @@ def shelling(x): __import__("subprocess").run(["not-installed"])
         assert "Install it there" in refusal
     refusal = there(*running(tmp_path, "keyed", source), json=False, status=2).stderr
     assert "the environment variable 'NOT_SET' is not set there" in refusal
+    refusal = there(*running(tmp_path, "loading", source), json=False, status=2).stderr
+    assert "put that file on the workers" in refusal
 
 
 def test_an_evaluation_waits_for_a_fit_worker_and_goes_on_without_its_client(team, there, tmp_path):

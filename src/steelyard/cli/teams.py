@@ -68,7 +68,10 @@ def logout() -> None:
     from steelyard.server import place
 
     place.saved_login().unlink(missing_ok=True)
-    say("Commands now run on this machine.")
+    if place.is_here():
+        say("Commands now run on this machine.")
+    else:
+        say("STEELYARD_CONFIG or STEELYARD_SCHEDULER still says where commands run.")
 
 
 def workers(config: ConfigOption = None, as_json: JsonFlag = False) -> None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 from msgspec import Struct
 
 from steelyard.core.errors import InputError
+from steelyard.store.documents import read_text
 from steelyard.store.files import write_secret
 from steelyard.store.locks import locked
 
@@ -38,7 +39,10 @@ class Credentials(Struct, frozen=True):
 
 def create(folder: Path) -> None:
     """The authority, and a file for each party. What is there already stays."""
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{folder} cannot be made: {error.strerror}. Name another.") from None
     with locked(folder / "lock"):
         if not (folder / _AUTHORITY).exists():
             certificate, key = _signed("authority", None, _LONG_DAYS)
@@ -51,13 +55,16 @@ def create(folder: Path) -> None:
 
 
 def read(folder: Path, party: Party) -> Credentials:
-    try:
-        return Credentials(*((folder / name).read_text() for name in (_AUTHORITY, f"{party}.pem")))
-    except OSError as error:
-        raise InputError(
-            f"{error.filename} cannot be read: {error.strerror}. "
-            "`steelyard certificates FOLDER` makes it."
-        ) from None
+    return Credentials(_pem(folder / _AUTHORITY), _pem(folder / f"{party}.pem"))
+
+
+def _pem(path: Path) -> str:
+    way_out = "`steelyard certificates FOLDER` makes the files."
+    if not path.exists():
+        raise InputError(f"{path} is missing. {way_out}")
+    if "-----BEGIN CERTIFICATE-----" not in (text := read_text(path)):
+        raise InputError(f"{path} holds no PEM certificate. {way_out}")
+    return text
 
 
 def issue(folder: Path, party: Party, days: float) -> Credentials:

@@ -16,8 +16,8 @@ from steelyard.store.home import Home
 
 
 def over_tls(address: str) -> str:
-    scheme, found, rest = address.strip().rpartition("://")
-    if found and scheme != "tls":
+    scheme, found, rest = address.strip().rstrip("/").rpartition("://")
+    if found and scheme.lower() != "tls":
         raise InputError(
             f"Whoever reaches {address} can run code on its workers. Start the cluster with mutual "
             "TLS, and give tls://HOST:PORT. `steelyard certificates FOLDER` makes the files."

@@ -2,6 +2,7 @@
 
 import os
 import time
+from pathlib import Path
 from traceback import format_exception_only, walk_tb
 from types import FrameType
 from typing import Any
@@ -79,11 +80,18 @@ class Candidate:
                 f"{where}: the environment variable {error} is not set there. Start the worker "
                 "with it, and resume the evaluation."
             )
-        if isinstance(error, FileNotFoundError) and not self._is_at_home:
+        if isinstance(error, FileNotFoundError) and not self._is_missing_at_home(error):
             raise InputError(
                 f"{where}: {error}. Only its source and the dataset's files travel, so put that "
                 "file on the workers or into the dataset."
             )
+
+    def _is_missing_at_home(self, error: FileNotFoundError) -> bool:
+        """A worker that shares the user's folder may still lack what is outside it."""
+        if not (self._is_at_home and isinstance(error.filename, str | os.PathLike)):
+            return False
+        path = Path(os.path.abspath(error.filename))
+        return any(map(path.is_relative_to, (self._started_in, os.getcwd())))
 
     def _overrun(self, wall_s: float, peak_bytes: int | None) -> str | None:
         """The pool looks only now and then, so a brief overrun is caught here."""

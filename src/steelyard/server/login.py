@@ -1,6 +1,7 @@
 """A saved login: a server's address and a token, in a file that only its user can read."""
 
 import ipaddress
+import re
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -19,14 +20,19 @@ class Login(Struct, frozen=True, omit_defaults=True):
     """The certificate, as PEM, of a private authority that signed the server's."""
 
     def save(self, path: Path) -> None:
-        write_secret(path, msgspec.json.format(msgspec.json.encode(self)) + b"\n")
+        try:
+            write_secret(path, msgspec.json.format(msgspec.json.encode(self)) + b"\n")
+        except OSError as error:
+            raise InputError(f"{path} cannot be written: {error.strerror}. Name another.") from None
 
     def __repr__(self) -> str:
         return f"Login({self.url!r})"
 
 
 def login_for(url: str, token: str, authority: str | None = None) -> Login:
-    url, token = url.strip().rstrip("/"), token.strip()
+    """The address may be copied from a browser, and the token from a header or a login file."""
+    url = re.split("[?#]", url.strip())[0].rstrip("/").removesuffix("/login")
+    token = re.sub(r"(?i)^bearer +", "", token.strip().strip("\"'"))
     try:
         if "://" not in url:
             url = (
