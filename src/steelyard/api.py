@@ -2,7 +2,8 @@
 
 import gc
 import os
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
@@ -95,19 +96,16 @@ def rescored(
 
 def evidence_from(
     venue: Venue, wanted: operations.GetEvidence, most: int | None
-) -> list[dict[str, Any]]:
-    found: list[dict[str, Any]] = []
+) -> Iterator[dict[str, Any]]:
+    """Memory holds one page of trials at a time."""
+    left = sys.maxsize if most is None else most
     while True:
-        size = (
-            operations.MAX_EVIDENCE
-            if most is None
-            else min(most - len(found), operations.MAX_EVIDENCE)
-        )
-        page = venue.ask(replace(wanted, limit=size))
-        found += [trial for _, trial in page]
+        page = venue.ask(replace(wanted, limit=min(left, operations.MAX_EVIDENCE)))
+        yield from (trial for _, trial in page)
         if len(page) < operations.MAX_EVIDENCE:
-            return found
-        wanted = replace(wanted, start=page[-1][0] + 1)
+            return
+        wanted, left = replace(wanted, start=page[-1][0] + 1), left - len(page)
+        del page
 
 
 def compare(

@@ -1,15 +1,15 @@
 """`steelyard benchmark`: look at evaluations, and resume, rescore, export or remove them."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
 
-from steelyard.cli.output import EvaluationArgument, JsonFlag, ParallelOption, show
+from steelyard.cli.output import EvaluationArgument, JsonFlag, ParallelOption, show, show_json_list
 from steelyard.cli.place import open_venue, placed
 from steelyard.cli.run import run_and_show
-from steelyard.core.wording import counted
+from steelyard.core.wording import counted, printable
 
 if TYPE_CHECKING:
     from steelyard.core.evaluation import Evaluation
@@ -61,18 +61,26 @@ def evidence(
     from steelyard.operations import GetEvidence
     from steelyard.report.evaluations import evidence_report
 
-    notes = []
-    with open_venue() as venue:
-        trials = evidence_from(
-            venue, GetEvidence(evaluation, item or [], outcome or [], tag or []), limit
-        )
+    copied = 0
+
+    def located(trial: dict[str, Any]) -> dict[str, Any]:
+        nonlocal copied
         if export:
-            copied = sum(export_artifacts(trial, venue.home.outputs, export) for trial in trials)
-            notes.append(f"Copied {counted(copied, 'artifact')} to {export}.")
+            copied += export_artifacts(trial, venue.home.outputs, export)
         else:
-            for artifacts in (each for trial in trials for each in artifacts_of(trial).values()):
+            for artifacts in artifacts_of(trial).values():
                 artifacts |= {name: venue.place_of(digest) for name, digest in artifacts.items()}
-    show(evidence_report(trials, notes), as_json=as_json)
+        return trial
+
+    with open_venue() as venue:
+        wanted = GetEvidence(evaluation, item or [], outcome or [], tag or [])
+        trials = map(located, evidence_from(venue, wanted, limit))
+        if as_json:
+            show_json_list("trials", trials)
+        else:
+            show(evidence_report(trials), as_json=False)
+    if export and not as_json:
+        print(printable(f"Copied {counted(copied, 'artifact')} to {export}."))
 
 
 @app.command()

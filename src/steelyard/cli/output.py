@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -39,6 +39,22 @@ def show(report: "Report", *, as_json: bool) -> None:
         terminal = sys.stdout.isatty()
         colour = terminal and not os.environ.get("NO_COLOR")
         print(as_text(report, terminal=terminal, colour=colour))
+
+
+def show_json_list(name: str, members: Iterable[Any]) -> None:
+    """Prints `{name: members}` without holding it. An error on the way prints nothing."""
+    import shutil
+    import tempfile
+
+    from steelyard.core.jsonvalues import to_json
+
+    with tempfile.SpooledTemporaryFile(1 << 24, "w+") as text:
+        text.write(f"{{{to_json(name)}:[")
+        for number, member in enumerate(members):
+            text.write("," * bool(number) + to_json(member))
+        text.write("]}\n")
+        text.seek(0)
+        shutil.copyfileobj(text, sys.stdout)
 
 
 def announce(evaluation: "Evaluation") -> None:

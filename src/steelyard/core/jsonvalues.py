@@ -28,4 +28,12 @@ def simpler(value: Any) -> Any:
 
 
 to_json = json.JSONEncoder(default=simpler, separators=(",", ":")).encode
-from_json = json.JSONDecoder().decode
+_quickly, _fully = msgspec.json.Decoder().decode, json.JSONDecoder().decode
+
+
+def from_json(text: str) -> Any:
+    """msgspec is several times as quick, but refuses NaN, infinity and lone surrogates."""
+    try:
+        return _quickly(text)
+    except (msgspec.DecodeError, UnicodeError):
+        return _fully(text)

@@ -3,6 +3,7 @@
 import shutil
 from collections import Counter
 from collections.abc import Generator
+from itertools import islice
 from math import fsum
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -108,25 +109,29 @@ def evidence_of(
     database: Database, reference: str, wanted: TrialFilter, start: int = 0
 ) -> Generator[tuple[int, dict[str, Any]], None, None]:
     """Each chosen trial's number, and all that is known of it. It may await its score."""
-    home = database.home
+    items, tags = set(wanted.items), set(wanted.tags)
     with database.reading() as connection:
         stored = evaluations.find(connection, reference)
         plan = Plan.from_text(stored.plan)
-        lines = item_lines(plan.benchmark.dataset, home.artifacts)
-        if unknown := wanted.items and set(wanted.items) - {item_from(line).id for line in lines}:
-            raise InputError(f"{stored.evaluation.dataset} has no item {listed(sorted(unknown))}.")
-        for trial, answer, score in trials.all_trials(
-            connection, stored.key, range(start, plan.trials)
-        ):
-            if wanted.outcomes and not (score and score.outcome in wanted.outcomes):
-                continue
-            position = plan.position_of(trial)
-            item = item_from(lines[position])
-            if (not wanted.items or item.id in wanted.items) and (
-                not wanted.tags or not set(wanted.tags).isdisjoint(item.tags)
+        with database.home.artifacts.open(plan.benchmark.dataset.digest) as lines:
+            if items and not start:
+                if unknown := items.difference(item_from(line).id for line in lines):
+                    dataset = stored.evaluation.dataset
+                    raise InputError(f"{dataset} has no item {listed(sorted(unknown))}.")
+                lines.seek(0)
+            lines_read, item = 0, None
+            for trial, answer, score in trials.all_trials(
+                connection, stored.key, range(start, plan.trials)
             ):
-                place = {"repeat": trial - plan.trials_of(position)[0]}
-                yield trial, msgspec.structs.asdict(item) | place | trial_fields(answer, score)
+                if wanted.outcomes and not (score and score.outcome in wanted.outcomes):
+                    continue
+                position = plan.position_of(trial)
+                if item is None or position >= lines_read:
+                    item = item_from(next(islice(lines, position - lines_read, None)))
+                    lines_read = position + 1
+                if (not items or item.id in items) and not (tags and tags.isdisjoint(item.tags)):
+                    place = {"repeat": trial - plan.trials_of(position)[0]}
+                    yield trial, msgspec.structs.asdict(item) | place | trial_fields(answer, score)
 
 
 def trial_fields(answer: Answer, score: Score | None) -> dict[str, Any]:

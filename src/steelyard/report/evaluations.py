@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 from typing import Any
 
 from msgspec.structs import replace
@@ -17,6 +18,7 @@ from steelyard.report.generation import usage_text
 from steelyard.report.model import Report, evaluation_document
 from steelyard.report.text import duration, number, when
 
+_json = json.JSONEncoder(ensure_ascii=False).encode
 _MOST_TRIALS_IN_FULL = 5
 _CELL_CHARACTERS = 40
 
@@ -98,13 +100,12 @@ def runtime_line(runtime: Runtime) -> str:
     return "; ".join(parts) + "."
 
 
-def evidence_report(trials: Sequence[dict[str, Any]], notes: Sequence[str]) -> Report:
+def evidence_report(trials: Iterator[dict[str, Any]]) -> Report:
     """A few trials are shown in full, and more as a table."""
-    document = {"trials": trials}
-    notes = [counted(len(trials), "trial") + ".", *notes]
-    if len(trials) <= _MOST_TRIALS_IN_FULL:
-        details = [line for trial in trials for line in _in_full(trial)]
-        return Report(notes=[*details, *notes], document=document)
+    first = list(islice(trials, _MOST_TRIALS_IN_FULL + 1))
+    if len(first) <= _MOST_TRIALS_IN_FULL:
+        details = [line for trial in first for line in _in_full(trial)]
+        return Report(notes=[*details, f"{counted(len(first), 'trial')}."])
     rows = [
         [
             trial["id"],
@@ -115,15 +116,16 @@ def evidence_report(trials: Sequence[dict[str, Any]], notes: Sequence[str]) -> R
             or _cell(trial["candidate"]["value"]),
             _cell(trial["reference"]),
             " ".join([*trial["candidate"]["artifacts"], *trial["artifacts"]]),
+            trial["candidate"]["worker"],
+            trial["worker"],
         ]
-        for trial in trials
+        for trial in chain(first, trials)
     ]
     heading = ["item", "repeat", "outcome", "metrics", "answer", "reference", "artifacts"]
-    if any(trial["worker"] or trial["candidate"]["worker"] for trial in trials):
+    if any(row[-1] or row[-2] for row in rows):
         heading += ["answered on", "scored on"]
-        for row, trial in zip(rows, trials, strict=True):
-            row += [trial["candidate"]["worker"], trial["worker"]]
-    return Report(tables=[Table(heading, rows)], notes=notes, document=document)
+    table = Table(heading, [row[: len(heading)] for row in rows])
+    return Report(tables=[table], notes=[f"{counted(len(rows), 'trial')}."])
 
 
 def _in_full(trial: dict[str, Any]) -> Iterator[str]:
@@ -148,10 +150,6 @@ def _in_full(trial: dict[str, Any]) -> Iterator[str]:
     for name, path in (*candidate["artifacts"].items(), *trial["artifacts"].items()):
         yield f"  {'artifact':<10} {name}: {path}"
     yield ""
-
-
-def _json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)
 
 
 def _cell(value: Any) -> str:

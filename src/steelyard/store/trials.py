@@ -47,22 +47,31 @@ def all_scores(connection: Connection, key: int) -> Iterator[Score]:
     return (Score(*row) for row in connection.execute(ordered))
 
 
+# Made once, as a report asks for a thousand items' trials, one item at a time.
+_ALL_TRIALS = (
+    select(*_ANSWER, *_SCORE[1:])
+    .join_from(
+        answers,
+        scores,
+        and_(answers.c.evaluation == scores.c.evaluation, answers.c.trial == scores.c.trial),
+        isouter=True,
+    )
+    .where(
+        answers.c.evaluation == bindparam("key"),
+        answers.c.trial >= bindparam("start"),
+        answers.c.trial < bindparam("stop"),
+    )
+    .order_by(answers.c.trial)
+)
+
+
 def all_trials(
-    connection: Connection, key: int, only: range | None = None
+    connection: Connection, key: int, only: range = range(2**31 - 1)
 ) -> Iterator[tuple[int, Answer, Score | None]]:
     """The trials that have an answer, in their order."""
-    same_trial = and_(
-        answers.c.evaluation == scores.c.evaluation, answers.c.trial == scores.c.trial
-    )
-    ordered = (
-        select(*_ANSWER, *_SCORE[1:])
-        .join_from(answers, scores, same_trial, isouter=True)
-        .where(answers.c.evaluation == key)
-        .order_by(answers.c.trial)
-    )
-    if only is not None:
-        ordered = ordered.where(answers.c.trial >= only.start, answers.c.trial < only.stop)
-    for row in connection.execute(ordered):
+    for row in connection.execute(
+        _ALL_TRIALS, {"key": key, "start": only.start, "stop": only.stop}
+    ):
         score = row[len(_ANSWER) :]
         yield row[0], Answer(*row[1 : len(_ANSWER)]), None if score[0] is None else Score(*score)
 
