@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import urllib.request
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -47,6 +48,17 @@ def wheel(tmp_path_factory):
 
 
 @pytest.fixture
+def git_url(tmp_path):
+    """Of a repository that holds this tree's files, but for those that Git ignores."""
+    git = ["git", f"--git-dir={tmp_path}/.git", f"--work-tree={ROOT}"]
+    subprocess.run(["git", "init", "--quiet", tmp_path], check=True)
+    subprocess.run([*git, "add", "--all"], check=True, cwd=ROOT)
+    author = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+    subprocess.run([*git, *author, "commit", "--quiet", "--message=all"], check=True)
+    return f"git+{tmp_path.as_uri()}"
+
+
+@pytest.fixture
 def folder():
     """Outside pytest's own, which only its user can enter."""
     with tempfile.TemporaryDirectory() as name:
@@ -54,16 +66,17 @@ def folder():
         yield Path(name)
 
 
-@pytest.mark.parametrize("version", interpreters())
-def test_the_main_job_the_suites_and_the_viewer_work(version, wheel, folder):
+@pytest.mark.parametrize(
+    ("version", "source"), [*product(interpreters(), ["wheel"]), (max(interpreters()), "git_url")]
+)
+def test_the_main_job_the_suites_and_the_viewer_work(version, source, folder, request):
     python, is_ours = folder / "venv/bin/python", interpreters()[version] == sys.executable
     subprocess.run(
         [UV, "venv", "--quiet", "--python", interpreters()[version], folder / "venv"], check=True
     )
     compiling = ["--compile-bytecode"] * is_ours  # as pip would, for the size
-    subprocess.run(
-        [UV, "pip", "install", "--quiet", "--python", python, *compiling, wheel], check=True
-    )
+    wanted = [*compiling, request.getfixturevalue(source)]
+    subprocess.run([UV, "pip", "install", "--quiet", "--python", python, *wanted], check=True)
     files = (
         path for path in (folder / "venv").rglob("*") if path.is_file() and not path.is_symlink()
     )
