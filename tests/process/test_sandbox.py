@@ -38,6 +38,7 @@ ATTEMPTS = {
     "truncate on opening": "os.open('{folder}/c', os.O_RDONLY | os.O_TRUNC)",
     "delete a file": "open('{folder}/d', 'w').close(); os.remove('{folder}/d')",
     "change a mode": "os.chmod('{folder}/e', 0o600)",
+    "change a mode through a link": "os.symlink('{folder}/e', 'link'); os.chmod('link', 0o600)",
     "change a date": "os.utime('{folder}/e', (0, 0))",
     "connect by TCP": "socket.create_connection(('127.0.0.1', {tcp}))",
     "send by UDP": "socket.socket(type=socket.SOCK_DGRAM).sendto(b'x', ('127.0.0.1', {udp}))",
@@ -67,6 +68,13 @@ SANDBOX_ONLY = {
 }
 HARMLESS = {
     "use its own folder": "os.makedirs(f'a{{x}}/b'); open(f'a{{x}}/b/c', 'w').write('x')",
+    "copy, move and touch its files": (
+        "import pathlib, shutil; os.mkdir('in'); pathlib.Path('in/empty').touch()\n"
+        "open('a', 'w').write('x'); shutil.copy('a', 'b'); shutil.copy2('b', 'in/c')\n"
+        "shutil.copytree('in', 'tree'); shutil.move('tree', 'out')\n"
+        "assert (open('out/c').read(), open('out/empty').read()) == ('x', '')\n"
+        "shutil.rmtree('in'); shutil.rmtree('out')"
+    ),
     "start with an empty folder": "assert os.listdir() == ['solution.py']",
     "use temporary files": "import tempfile; tempfile.TemporaryFile().write(b'x')",
     "see no secret": "assert 'hunter2' not in repr((os.environ, sys.argv))",

@@ -105,6 +105,9 @@ def _allow_ordinary(rules: Filter, *, simulated: bool = False) -> None:
     allow("clone", _bits(0, _CLONE_NAMESPACES, 0))
     # Its flags lie in memory, out of a filter's sight. On this error libc uses `clone`.
     rules.errno("clone3", errno.ENOSYS)
+    # On this error, what copies a file takes it to have no extended attributes.
+    for name in "listxattr", "llistxattr", "flistxattr":
+        rules.errno(name, errno.ENOTSUP)
     for name, flags in (("open", 1), ("openat", 2)):
         # Before its third version, Landlock let O_TRUNC empty a file that was only readable.
         allow(name, _bits(flags, os.O_TRUNC, 0))

@@ -19,6 +19,8 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
+from steelyard.process.own_files import excuse_attributes
+
 DESCRIPTORS = struct.Struct("3i")
 """Sent with each request: the job's shared memory, its socket, and the pipe for its output."""
 REPLY = struct.Struct("ii")
@@ -167,6 +169,7 @@ def _lock_down(settings: dict[str, Any]) -> Callable[[], None]:
         checked(_libc.syscall(_LANDLOCK_RESTRICT_SELF, settings["ruleset"], 0))
     os.close(settings["ruleset"])
     _filter_loader(settings, bytearray(settings["server_filter"]))()
+    excuse_attributes(os.getcwd())
 
     program = bytearray(settings["child_filter"])
     load = _filter_loader(settings, program)
