@@ -1,4 +1,5 @@
 import json
+import os
 import shlex
 import shutil
 import signal
@@ -18,7 +19,10 @@ from support.commands import (
 from support.programs import ECHO, needs, write_benchmark, write_suite
 from support.tasks import needs_linux
 
+from steelyard.core.errors import InputError
 from steelyard.store.home import Home
+from steelyard.suites.programs.checking import check_programs
+from steelyard.suites.programs.choice import Choice
 from steelyard.suites.programs.suite import BUNDLED, open_suite
 
 pytestmark = [needs_linux, needs("gcc", "objdump")]
@@ -37,6 +41,12 @@ def programs(command, *flags, run=steelyard_json, **options):
     return run("programs", command, "--suite=suite", *flags, **options)
 
 
+def checked(suite, *toolchain_files, **choice):
+    """In this process, which saves the start of a command."""
+    chosen = Choice(suite=open_suite(suite, Home(), toolchain_files), **choice)
+    return check_programs(chosen, Home(), 60, variants_only=False)
+
+
 def test_the_bundled_programs_give_the_benchmarks_games_own_outputs(suite):
     theirs = shared("data/benchmarks-game")
     shutil.copytree(BUNDLED, suite, dirs_exist_ok=True)
@@ -45,8 +55,8 @@ def test_the_bundled_programs_give_the_benchmarks_games_own_outputs(suite):
     manifest = json.loads((path := suite / "pidigits/benchmark.json").read_text())
     manifest["check"] = {"size": 27, "expected": str(theirs / "pidigits/expected/27.txt")}
     path.write_text(json.dumps(manifest))
-    checked = programs("check")["programs"]
-    assert (len(checked), {each["status"] for each in checked.values()}) == (22, {"ok"})
+    found = programs("check")["programs"]
+    assert (len(found), {each["status"] for each in found.values()}) == (22, {"ok"})
 
 
 def test_the_bundled_suite_runs_on_a_generated_input_that_is_cached(home):
@@ -82,9 +92,10 @@ def test_every_ready_toolchain_builds_runs_and_dumps(suite):
     for file, text in READY.items():
         (folder / file).parent.mkdir(exist_ok=True)
         (folder / file).write_text(text)
-    checked = programs("check", "--variants-only")["programs"]
+    found = programs("check", "--variants-only")["programs"]
     names = ["gcc", "rustc", "node", "python", "java", "cargo", "clang"]
-    assert checked == {f"a/{name}-v": {"status": "ok", "reason": None} for name in names}
+    assert found == {f"a/{name}-v": {"status": "ok", "reason": None} for name in names}
+    assert programs("dump", "--stages=mir")["files"] == ["dump/a/rustc-v/mir.txt"]
     files = programs("dump")["files"]
     assert len(files) == 11
     assert all((suite.parent / file).stat().st_size > 100 for file in files)
@@ -122,7 +133,8 @@ def test_no_fault_loses_the_other_programs_results(suite):
     }
     write_benchmark(suite, "a", variants)
     write_benchmark(suite, "b", {}, check={"size": "big", "expected": "expected.txt"})
-    out = programs("run", "--output=out.json", "--timeout=2", run=steelyard, status=2).stdout
+    flags = ["--output=out.json", "--timeout=2", "--repeats=3"]
+    out = programs("run", *flags, run=steelyard, status=2).stdout
     for message in [
         "b/benchmark.json: the field `check.size` is wrong",
         "a/copy-unbuilt did not build:\nBROKEN here",
@@ -145,6 +157,9 @@ def test_no_fault_loses_the_other_programs_results(suite):
         ({"reference": {}}, "the field `reference.file` is missing"),
         ({"copy": [{"variant": "v"}]}, "the field `copy[0].file` is missing"),
         ({"copy": [{"variant": "v", "file": "f", "flag": "-O3"}]}, "Write `flags`"),
+        ({"imput": "a-stdin"}, "Write `input`"),
+        ({"variant": [{"variant": "v", "file": "f"}]}, "Write `variants`"),
+        ({"copy": {"variant": "v", "file": "f"}}, "the field `copy` is wrong"),
         ({"status": "blocked"}, "needs a `blocked_reason`"),
         ({"input": "pipe"}, "`input` is 'pipe'"),
         ({"check": {"size": 1, "expected": "none"}}, "`check.expected` names"),
@@ -175,14 +190,69 @@ def test_a_blocked_benchmark_is_not_timed_and_check_says_when_it_works(suite):
     blocked = {"status": "blocked", "blocked_reason": "no big integers"}
     write_benchmark(suite, "a", {"v": "BROKEN"}, **blocked)
     assert "Blocked a: no big integers" in programs("run", run=steelyard).stdout
-    assert programs("check")["programs"]["a/copy-v"]["status"] == "blocked"
+    assert checked(suite).programs["a/copy-v"].status == "blocked"
     write_benchmark(suite, "a", {"v": ECHO}, **blocked)
     assert programs("check")["working_again"] == ["a/copy-v"]
 
 
+def test_check_takes_another_toolchain_and_builds_anew_when_asked(suite):
+    write_benchmark(suite, "a", {"v": ECHO})
+    checked(suite, toolchain="copy -x")
+    programs("check", "--toolchain=copy -x", "--rebuild")
+    assert len((suite / "builds.log").read_text().splitlines()) == 2
+
+
+def test_a_compiler_that_is_replaced_under_a_running_process_is_noticed(suite, tmp_path):
+    (tmp_path / "cc").mkdir()
+    (tmp_path / "cc.toml").write_text('[copy]\nbuild = "cc/emit {output}"')
+    write_benchmark(suite, "a", {"v": ""})
+    (tmp_path / "cc/emit").write_text('#!/bin/sh\nexec sh "$0.sh" "$1"')
+    (tmp_path / "cc/emit").chmod(0o700)
+    for size, fails in (1, False), (22, True):
+        (tmp_path / "cc/emit.sh").write_text(f'echo "echo size {size}" > "$1"; chmod +x "$1"')
+        os.utime(tmp_path / "cc/emit.sh", (size, size))
+        assert checked(suite, tmp_path / "cc.toml").failed == fails
+
+
+@pytest.mark.parametrize(
+    ("saved", "cause"),
+    [
+        (b"size 1\r\n", "has CR in its line ends"),
+        (b"\xef\xbb\xbfsize 1\n", "starts with a byte order mark"),
+        (b"size 1", "differs only in white space"),
+    ],
+)
+def test_an_expected_output_that_an_editor_has_changed_is_named(suite, saved, cause):
+    (write_benchmark(suite, "a", {}) / "expected.txt").write_bytes(saved)
+    assert f"expected.txt {cause}" in checked(suite).programs["a/reference"].reason
+
+
+def test_a_toolchain_that_only_extends_a_ready_one_is_its_own_files(suite):
+    write_benchmark(suite, "a", {})
+    (path := suite / "toolchains.toml").write_text(
+        '[mine]\nextends = "gcc"\nextensions = ["MY"]\nflags = "-I{here}/include"'
+    )
+    toolchains = open_suite(suite, Home()).toolchains
+    assert list(toolchains.defined_in(suite)) == ["mine"]
+    assert toolchains.for_file("a.my").words("cc {flags}", {}) == ["cc", f"-I{suite}/include"]
+    path.write_text('[python3.13]\nextends = "python"')
+    with pytest.raises(InputError, match=r'needs quotes: \["python3.13"\]'):
+        open_suite(suite, Home())
+
+
+def test_list_shows_sizes_programs_and_what_is_blocked(suite):
+    write_benchmark(suite, "a", {"v": ECHO}, status="blocked", blocked_reason="why")
+    listed = programs("list")["benchmarks"]["a"]
+    assert (listed["sizes"], listed["blocked_reason"]) == (
+        {"check": 1, "quick": 2, "full": 3},
+        "why",
+    )
+    assert list(listed["programs"]) == ["reference", "copy-v"]
+
+
 def test_a_build_is_repeated_only_when_its_content_changes(suite):
-    def builds(*flags):
-        programs("check", *flags)
+    def builds(**choice):
+        assert not checked(suite, **choice).failed
         return len((suite / "builds.log").read_text().splitlines())
 
     write_benchmark(suite, "a", {"v": ECHO})
@@ -191,7 +261,7 @@ def test_a_build_is_repeated_only_when_its_content_changes(suite):
     assert builds() == 2
     with open(suite / "compile.sh", "a") as compiler:
         compiler.write("# the same version, rebuilt\n")
-    assert [builds(), builds("--toolchain=copy -x"), builds("--rebuild")] == [3, 4, 5]
+    assert [builds(), builds(toolchain="copy -x"), builds(rebuild=True)] == [3, 4, 5]
 
 
 def test_a_run_is_gated_against_its_baseline_and_never_replaces_it_when_it_fails(suite):
@@ -208,6 +278,17 @@ def test_a_run_is_gated_against_its_baseline_and_never_replaces_it_when_it_fails
     assert (
         steelyard_json("benchmark", "status", new["evaluation"])["summary"]["metrics"]["ratio"] > 3
     )
+
+
+def test_a_baseline_takes_more_rounds_while_its_times_are_unsteady(suite):
+    every_other = f"[ -e odd ] && rm odd || {{ touch odd; sleep 0.03; }}; {ECHO}"
+    write_benchmark(suite, "a", {"v": every_other})
+
+    def rounds(*flags):
+        return len(programs("run", *flags)["benchmarks"]["a"]["programs"]["copy-v"]["runs"])
+
+    assert rounds() == 3
+    assert rounds("--output=base.json", "--threshold=2") > 3
 
 
 def test_two_copies_of_a_suite_are_set_side_by_side(suite):
@@ -238,8 +319,8 @@ def test_side_by_side_notices_what_the_new_side_has_lost(suite):
 
 def test_a_gate_with_nothing_to_compare_does_not_pass(suite):
     write_benchmark(suite, "a", {"v": ECHO})
-    old = programs("run", "--output=base.json")
-    flags = ["--mode=full", "--output=base.json", "--compare=base.json"]
+    old = programs("run", "--output=base.json", "--repeats=3")
+    flags = ["--mode=full", "--repeats=3", "--output=base.json", "--compare=base.json"]
     assert "Skipped a/copy-v: its size" in programs("run", *flags, run=steelyard, status=2).stdout
     assert json.loads((suite.parent / "base.json").read_text()) == old
 
@@ -250,9 +331,9 @@ def test_a_compiler_that_is_a_script_is_rebuilt_with_its_modules(suite, tmp_path
     (tmp_path / "cc/main.sh").write_text('sh "${0%/*}/parts/emit.sh" "$1" 1; chmod +x "$1"')
     (tmp_path / "cc.toml").write_text('[copy]\nbuild = "sh {here}/cc/main.sh {output}"')
     write_benchmark(suite, "a", {"v": ""})
-    programs("check", "--toolchains=cc.toml")
+    assert not checked(suite, tmp_path / "cc.toml").failed
     (tmp_path / "cc/parts/emit.sh").write_text('printf "#!/bin/sh\\necho wrong" > "$1"')
-    programs("check", "--toolchains=cc.toml", status=1)
+    assert checked(suite, tmp_path / "cc.toml").failed
 
 
 def test_an_interruption_does_not_wait_for_a_build(suite):

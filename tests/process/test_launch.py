@@ -132,6 +132,10 @@ def difference(got, expected, tolerance=None):
         (b"inf", b"1e400 ", 0.1, None),
         (b"1_0", b"10", 0.1, "field 1"),
         (b"9007199254740993", b"9007199254740992", 0.1, "field 1"),
+        (b"1e400", b"2e400", 0.1, "field 1"),
+        pytest.param(b"7" * 400, b"8" * 400, 0.1, "field 1", id="beyond a float"),
+        pytest.param(b"0" * 5000 + b"1", b"1", 0.1, None, id="beyond an int's text"),
+        pytest.param(b"1" * 500_000 + b"x", b"1", 0.1, "field 1", id="in linear time"),
         (b"1", b"1 2", 0.1, "field 2 is the end of the output"),
     ],
 )

@@ -1,10 +1,20 @@
 import math
 import random
+from statistics import median
 
 import pytest
 from scipy import stats
 
-from steelyard.stats.ratios import Ratio, Series, Stopping, paired_ratio, unpaired_ratios
+from steelyard.stats.ratios import (
+    Ratio,
+    Series,
+    Stopping,
+    have_settled,
+    look_number,
+    paired_ratio,
+    relative_to,
+    unpaired_ratios,
+)
 
 
 def noisy(chance, scale):
@@ -64,6 +74,34 @@ def test_a_whole_suite_of_three_repeats_seldom_cries_wolf():
 
     suites = [unpaired_ratios([(series(), series()) for _ in range(12)]) for _ in range(300)]
     assert sum(any(r.verdict(0.1) == "worse" for r in suite) for suite in suites) <= 0.05 * 300
+
+
+def settled(chance, true_ratio):
+    """The machine's speed changes with each round, and the ratio a little with each run."""
+    own, reference, scale = [], [], true_ratio * math.exp(chance.gauss(0, 0.015))
+    while True:
+        speed = math.exp(chance.gauss(0, 0.15))
+        own.append(noisy(chance, speed * scale))
+        reference.append(noisy(chance, speed))
+        ratios = [a / b for a, b in zip(own, reference, strict=True)]
+        if (len(own) == 3 or look_number(len(own))) and have_settled(ratios, 0.05):
+            return relative_to(*(Series(median(each), each) for each in (reference, own)))
+
+
+def test_runs_that_settle_catch_a_fifth_more_and_seldom_cry_wolf():
+    chance = random.Random(5)
+    trials = [[settled(chance, each) for each in (1, 1, 1.2)] for _ in range(300)]
+    alarms, catches = (
+        sum(unpaired_ratios([(runs[0], runs[n])])[0].verdict(0.1) == "worse" for runs in trials)
+        for n in (1, 2)
+    )
+    assert alarms <= 0.02 * 300
+    assert catches >= 0.95 * 300
+
+
+def test_rounds_stop_at_once_when_steady_and_in_the_end_when_not():
+    assert have_settled([1.0, 1.01, 1.0], 0.05)
+    assert [have_settled([1.0, 3.0] * pairs, 0.05) for pairs in (24, 36)] == [False, True]
 
 
 @pytest.mark.parametrize(

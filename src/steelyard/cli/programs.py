@@ -29,8 +29,6 @@ TimeoutOption = Annotated[float, Option(help="Seconds for one run of a program."
 PerfFlag = Annotated[bool, Option("--perf", help="Also count instructions, in one more run.")]
 PinOption = Annotated[bool, Option(help="Run on one thread of each physical core.")]
 
-_USUAL_REPEATS, _USUAL_TIME_S = 3, 30.0
-
 
 class GateMetric(StrEnum):
     TIME = "time"
@@ -128,7 +126,7 @@ def run(
         Option(help="The size: check, small, quick or full. By default small, or quick."),
     ] = None,
     repeats: Annotated[
-        int | None, Option(help="Rounds. By default 3, or with --against as many as it takes.")
+        int | None, Option(help="Rounds. By default 3, or as many as a gate or a baseline needs.")
     ] = None,
     perf: PerfFlag = False,
     meter: MeterOption = "auto",
@@ -141,10 +139,10 @@ def run(
     ] = None,
     gating: Group,
     max_time: Annotated[
-        float | None, Option(help="Seconds for each benchmark's rounds. With --against, 30.")
+        float | None, Option(help="Seconds for each benchmark's rounds. For a gate, 30.")
     ] = None,
     precision: Annotated[
-        float, Option(min=0, help="With --against, an interval that is enough.")
+        float, Option(min=0, help="An interval that is enough, as a share.")
     ] = 0.02,
     timeout: TimeoutOption = 3600.0,
     pin: PinOption = True,
@@ -163,9 +161,6 @@ def run(
     if output and not writable(output):
         raise InputError(f"The results cannot be written to {output}. Give another --output.")
     gate = gating()
-    open_ended = against and gate.metric != "instructions"
-    if repeats is None and max_time is None:
-        repeats, max_time = (None, _USUAL_TIME_S) if open_ended else (_USUAL_REPEATS, None)
     request = RunRequest(
         choice=choice(filter=filter, against=against),
         mode=mode,
@@ -174,21 +169,23 @@ def run(
         meter=meter if perf or gate.metric == "instructions" else None,
         gate=gate,
         baseline=read_results(compare) if compare else None,
+        is_saved=bool(output),
     )
     with progress_bar("Timing") as show_progress, open_venue() as venue:
         ran = run_programs(request, venue, show_progress)
-    regressed = bool(ran.findings and ran.findings.regressions)
-    undecided = bool(ran.findings and ran.findings.says_nothing)
-    # A failed gate must not become the baseline that the next run passes.
-    if output and compare and (regressed or undecided) and output.resolve() == compare.resolve():
+    findings = ran.findings
+    # Growth that the gate has not cleared must not become the baseline that the next run passes.
+    replaces_baseline = output and compare and output.resolve() == compare.resolve()
+    if output and replaces_baseline and findings and not findings.is_clear:
         output = output.with_suffix(".failed.json")
     if output:
         write_results(output, ran.results)
-    show(run_report(ran, [str(output)] if output else []), as_json=as_json)
-    benchmarks = ran.results.benchmarks.values()
-    failed = any(p.status == "failed" for each in benchmarks for p in each.programs.values())
-    invalid = any(each.status == "invalid" for each in benchmarks)
-    _end(invalid=invalid or (undecided and not failed), failed=failed or regressed)
+    show(run_report(ran, output), as_json=as_json)
+    says_nothing = findings and findings.says_nothing and not ran.failed
+    _end(
+        invalid=ran.has_invalid or says_nothing,
+        failed=ran.failed or (findings and findings.regressions),
+    )
 
 
 @app.command()

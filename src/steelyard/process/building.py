@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
 from functools import cache
@@ -73,8 +73,13 @@ class Built(NamedTuple):
         return self.folder / _PROGRAM
 
 
-def build(recipe: Recipe, builds: Path, *, again: bool = False) -> Built:
-    """Raises `Lacking` or `BuildFailed`."""
+def build(
+    recipe: Recipe, builds: Path, *, again: bool = False, scripts: dict[Path, str] | None = None
+) -> Built:
+    """Raises `Lacking` or `BuildFailed`.
+
+    Builds that share `scripts` read a compiler's modules once, and keep their digest there.
+    """
     toolchain = recipe.toolchain
     for template in toolchain.build, toolchain.run:
         program = (toolchain.words(template, {}) or ["{"])[0]
@@ -82,7 +87,7 @@ def build(recipe: Recipe, builds: Path, *, again: bool = False) -> Built:
             raise Lacking(f"{program} is not installed")
     if not recipe.source.is_file():
         raise BuildFailed(f"has no file {recipe.source}")
-    digest = _digest(recipe)
+    digest = _digest(recipe, {} if scripts is None else scripts)
     folder = builds / digest
     if toolchain.build and (again or not folder.exists()):
         builds.mkdir(parents=True, exist_ok=True)
@@ -125,11 +130,11 @@ def _is_own(name: str, sources: Sequence[Path]) -> bool:
 
 def version_of(toolchain: Toolchain) -> str | None:
     words = toolchain.words(toolchain.version, {})
-    return _version(tuple(words)) if words else None
+    return _version(tuple(words), _tool_digest(words[0])) if words else None
 
 
 @cache
-def _version(words: tuple[str, ...]) -> str | None:
+def _version(words: tuple[str, ...], tool_digest: str | None) -> str | None:
     text, worked = output_of(Command(words), 60)
     return text if worked else None
 
@@ -152,7 +157,7 @@ def _compile(recipe: Recipe, folder: Path) -> None:
         shutil.rmtree(folder / "target", ignore_errors=True)
 
 
-def _digest(recipe: Recipe) -> str:
+def _digest(recipe: Recipe, known: dict[Path, str]) -> str:
     toolchain = recipe.toolchain
     command = recipe.command(toolchain.build or toolchain.run, "{folder}")
     settings = {
@@ -163,37 +168,44 @@ def _digest(recipe: Recipe) -> str:
     ]
     # A compiler that is a script imports its neighbours.
     scripts = [path for path in named if path.suffix in _SCRIPTS and path != recipe.source]
-    modules = [module for script in scripts for module in _modules_with(script, recipe.folder)]
+    for script in (each for each in scripts if each not in known):
+        known[script] = digest_json(_contents(_modules_with(script)))
     patterns = (
         os.path.join(toolchain.here, os.path.expanduser(each)) for each in toolchain.depends
     )
     depended = (Path(path) for each in patterns for path in sorted(glob.glob(each, recursive=True)))
-    files = dict.fromkeys([recipe.source, *recipe.other_sources, *named, *modules, *depended])
-    contents = [(path.name, _file_digest(path)) for path in files if path.is_file()]
+    files = dict.fromkeys([recipe.source, *recipe.other_sources, *named, *depended])
+    contents = _contents(files), [known[script] for script in scripts]
     tool = _tool_digest(command.arguments[0]), version_of(toolchain), processor()
     return digest_json(
         command.arguments, command.environment, toolchain.artifact, settings, contents, tool
     )
 
 
-def _modules_with(script: Path, benchmark: Path) -> Iterator[Path]:
+def _contents(paths: Iterable[Path]) -> list[tuple[str, str]]:
+    return [(path.name, file_digest(path)) for path in paths if path.is_file()]
+
+
+def _modules_with(script: Path) -> Iterator[Path]:
     home = script.resolve().parent
     for folder, inner, names in os.walk(home) if str(home) not in _SYSTEM_FOLDERS else ():
-        beside_it = (name for name in inner if Path(folder, name) != benchmark.resolve())
-        inner[:] = sorted(
-            name for name in beside_it if name.isidentifier() and name != "node_modules"
-        )
+        inner[:] = sorted(name for name in inner if name.isidentifier() and name != "node_modules")
         yield from (Path(folder, name) for name in sorted(names) if name.endswith(script.suffix))
 
 
-@cache
 def _tool_digest(program: str) -> str | None:
     """A compiler in development changes with no new version, and so do the libraries beside it."""
     if (found := shutil.which(program)) is None:
         return None
     path = Path(found).resolve()
     beside = [] if str(path.parent) in _SYSTEM_FOLDERS else sorted(_tools_in(path.parent))
-    return digest_json(_file_digest(path), beside)
+    return digest_json(_program_digest(path, path.stat().st_ctime_ns), beside)
+
+
+@cache
+def _program_digest(path: Path, changed_at_ns: int) -> str:
+    """Keyed by its last change, as a worker lives on while its compiler is rebuilt."""
+    return file_digest(path)
 
 
 def _tools_in(folder: Path) -> Iterator[tuple[str, int, int]]:
@@ -202,6 +214,6 @@ def _tools_in(folder: Path) -> Iterator[tuple[str, int, int]]:
             yield entry.name, entry.stat().st_size, entry.stat().st_mtime_ns
 
 
-def _file_digest(path: Path) -> str:
+def file_digest(path: Path | str) -> str:
     with open(path, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

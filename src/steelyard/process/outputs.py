@@ -1,8 +1,10 @@
 """Compares two outputs as streams, and says where they first differ."""
 
+import codecs
 import math
 import re
 from collections.abc import Iterator
+from decimal import Decimal
 from itertools import chain, zip_longest
 from typing import IO
 
@@ -10,7 +12,10 @@ from steelyard.core.wording import shortened
 
 _CHUNK_BYTES = 1 << 20
 _CONTEXT_BYTES = 30
-_NUMBER = re.compile(rb"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf|infinity|nan)", re.IGNORECASE)
+_BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_NUMBER = re.compile(
+    rb"[-+]?(?:(?:\d++\.?\d*+|\.\d+)(?:e[-+]?\d+)?|inf|infinity|nan)", re.IGNORECASE
+)
 
 
 def first_difference(got: IO[bytes], expected: IO[bytes], tolerance: float | None) -> str | None:
@@ -24,6 +29,20 @@ def first_difference(got: IO[bytes], expected: IO[bytes], tolerance: float | Non
     for number, (ours, theirs) in enumerate(pairs, 1):
         if ours is None or theirs is None or not _close(ours, theirs, tolerance):
             return f"field {number:,} is {_shown(ours)}, not {_shown(theirs)} within {tolerance:g}"
+    return None
+
+
+def editors_mark(got: IO[bytes], saved: IO[bytes]) -> str | None:
+    """What an editor or Git has done to a saved output, if its start shows such a thing."""
+    got.seek(0)
+    saved.seek(0)
+    ours, theirs = got.read(_CHUNK_BYTES), saved.read(_CHUNK_BYTES)
+    if theirs.startswith(_BYTE_ORDER_MARKS) and not ours.startswith(_BYTE_ORDER_MARKS):
+        return "starts with a byte order mark"
+    if b"\r" in theirs and b"\r" not in ours:
+        return "has CR in its line ends"
+    if ours != theirs and ours.split() == theirs.split():
+        return "differs only in white space, such as a last line end"
     return None
 
 
@@ -76,10 +95,12 @@ def _close(ours: bytes, theirs: bytes, tolerance: float) -> bool:
     if not (_NUMBER.fullmatch(ours) and _NUMBER.fullmatch(theirs)):
         return ours == theirs
     a, b = float(ours), float(theirs)
-    if ours == theirs or math.isinf(a) or math.isinf(b):
+    if ours == theirs:
         return a == b
+    if math.isinf(a) or math.isinf(b):  # two numbers that only overflow are not thereby equal
+        return a == b and b"inf" in (ours + theirs).lower()
     if ours.lstrip(b"+-").isdigit() and theirs.lstrip(b"+-").isdigit():  # a float drops digits
-        return abs(int(ours) - int(theirs)) <= tolerance
+        return abs(Decimal(ours.decode()) - Decimal(theirs.decode())) <= tolerance
     # Ten digits that differ by exactly the tolerance are a little further apart in binary.
     return abs(a - b) <= tolerance + (4 * math.ulp(max(abs(a), abs(b))) if tolerance else 0)
 

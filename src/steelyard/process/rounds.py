@@ -21,7 +21,8 @@ class Schedule(Struct, frozen=True, kw_only=True):
     rounds: int | None = None
     """The most. By default, as many as the time allows."""
     time_s: float | None = None
-    """No round starts after this, once there have been three."""
+    """No round starts after this, once there have been `least_rounds`."""
+    least_rounds: int = 3
     warm_up: int = 0
     timeout_s: float = 600.0
     pinned: bool = True
@@ -51,6 +52,10 @@ class Timings(Struct):
     """Of the commands that never failed. Their nth runs are from the same round."""
     failures: dict[str, str] = field(default_factory=dict)
 
+    @property
+    def rounds(self) -> int:
+        return len(next(iter(self.runs.values()), ()))
+
     def wall_s(self, name: str) -> list[float]:
         return [run.wall_s for run in self.runs[name]]
 
@@ -64,8 +69,9 @@ class Runner:
         self.schedule, self._agreement, self._any_status = schedule, agreement, any_status
         self.standard: str | None = None
         """The command whose output the others are held to."""
-        self._cores, self._held = schedule.cores, ExitStack()
+        self._held = ExitStack()
         self._launcher = self._held.enter_context(closing(Launcher()))
+        self._cores = schedule.cores
         self._expected, self._got = (self._held.enter_context(_output_file()) for _ in range(2))
 
     def run(
@@ -128,6 +134,7 @@ def in_rounds(
             elif number >= 0:
                 timings.runs[name].append(run)
         late = schedule.time_s and time.monotonic() - started_at > schedule.time_s
-        if not timings.runs or (number >= 0 and enough(timings)) or (number >= 2 and late):
+        late = late and number + 1 >= schedule.least_rounds
+        if not timings.runs or (number >= 0 and enough(timings)) or late:
             break
     return timings

@@ -19,6 +19,7 @@ from steelyard.core.wording import listed
 Template = str | list[str]
 """A command, as words or as text that splits as a shell would split it. No shell runs it."""
 
+_READY = Path(__file__).with_suffix(".toml")
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 _PLACEHOLDERS = {"source", "output", "folder", "name", "flags", "size", "python", "here", "filter"}
 _OTHER_NAMES = {"c": "gcc", "rust": "rustc", "cpython": "python", "python3": "python"}
@@ -88,17 +89,19 @@ class Toolchains:
     def __init__(self, files: Sequence[tuple[Path, Mapping[str, Any]]] = ()) -> None:
         """Each file comes with its tables."""
         self.by_name: dict[str, Toolchain] = {}
-        ready = Path(__file__).with_suffix(".toml")
-        for path, tables in (ready, tomllib.loads(ready.read_text())), *files:
-            for name, fields in tables.items():
-                self.by_name[name.lower()] = self._defined(path, name.lower(), fields)
+        self._folders: dict[str, Path] = {}
+        for path, tables in (_READY, tomllib.loads(_READY.read_text())), *files:
+            for given, fields in tables.items():
+                name = given.strip().lower()
+                self.by_name[name] = self._defined(path, name, fields)
+                self._folders[name] = path.absolute().parent
 
     def get(self, name: str) -> Toolchain | None:
         name = name.strip().lower()
         return self.by_name.get(name) or self.by_name.get(_OTHER_NAMES.get(name, ""))
 
     def defined_in(self, folder: Path) -> dict[str, Toolchain]:
-        return {name: each for name, each in self.by_name.items() if Path(each.here) == folder}
+        return {name: self.by_name[name] for name, its in self._folders.items() if its == folder}
 
     def for_file(self, file: str) -> Toolchain | None:
         suffix = Path(file).suffix.lower()
@@ -108,14 +111,21 @@ class Toolchains:
         place = f"{path}: the toolchain {name}"
         if not isinstance(fields, dict):
             raise InputError(f"{place} must be a table. Start it with a line [{name}].")
-        fields = {key.lower(): value for key, value in fields.items()}
+        fields = {key.strip().lower(): value for key, value in fields.items()}
+        for key in fields.keys() - Toolchain.__struct_fields__:
+            if isinstance(fields[key], dict) and key[:1].isdigit():
+                raise InputError(f'{path}: a name with a dot needs quotes: ["{name}.{key}"].')
         try:
             own = msgspec.convert(fields, Toolchain)
             parent = self.get(own.extends) if own.extends else Toolchain()
             if parent is None:
                 raise ValueError(f"`extends` must be one of {listed(list(self.by_name))}")
             given = {key: getattr(own, key) for key in fields}
-            here = str(path.absolute().parent) if {"build", "run"} & set(fields) else parent.here
+            if own.extensions:
+                given["extensions"] = [f".{each.strip(' *.').lower()}" for each in own.extensions]
+            # Only commands that it takes over from another of the user's files have paths there.
+            moves = {"build", "run"} & set(fields) or parent.here in (".", str(_READY.parent))
+            here = str(path.absolute().parent) if moves else parent.here
             toolchain = replace(parent, **given | {"name": name, "here": here})
             _check(toolchain)
         except (ValueError, re.error) as error:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from math import exp, fsum, inf, log, log1p, pi, sqrt
-from statistics import fmean, median, variance
+from statistics import fmean, median
 from typing import NamedTuple
 
 from steelyard.core.results import Verdict
@@ -13,10 +13,11 @@ _TRIMMED = 0.2
 _FIRST_LOOK, _LOOKS_GROW_BY = 6, 1.5
 # Of the 5% of error, this share is spread over the looks that may end a run early.
 _SHARE_FOR_LOOKS = 0.4
-# The median of variances from three runs each falls short of the true one by this factor.
-_MEDIAN_OF_VARIANCE = log(2)
 # A median's variance is this many times a mean's.
 _MEDIAN_TO_MEAN = pi / 2
+# This share of the rounds' variance is taken to last a whole run, so that no number of rounds
+# averages it away: a noisy machine also differs from one hour to the next.
+_LASTING_NOISE = 0.05
 _MOST_UNSEEN_NOISE = 2.0
 
 
@@ -76,15 +77,42 @@ class Stopping(NamedTuple):
 
 def paired_ratio(old: Sequence[float], new: Sequence[float], error_rate: float) -> Ratio:
     """From the trimmed mean of the rounds' log ratios, which a few disturbed rounds do not move."""
-    logs = sorted(log(after / before) for before, after in zip(old, new, strict=True))
+    mean, spread, freedom = _trimmed([b / a for a, b in zip(old, new, strict=True)])
+    if not freedom:
+        return _within_reason(Ratio(exp(mean), None), old, new)
+    ratio = _around(exp(mean), sqrt(spread / len(old)), freedom, error_rate)
+    return _within_reason(ratio, old, new)
+
+
+class _Trimmed(NamedTuple):
+    mean: float
+    spread: float
+    """The variance that one run contributes: over their number, it is that of the mean."""
+    freedom: int
+
+
+def _trimmed(runs: Sequence[float]) -> _Trimmed:
+    """Of their logarithms, by Yuen's method. Fewer than five runs lose none."""
+    logs = sorted(map(log, runs))
     count, cut = len(logs), int(_TRIMMED * len(logs))
     kept = logs[cut : count - cut]
     if len(kept) < 2:
-        return _within_reason(Ratio(exp(kept[0]), None), old, new)
-    # Yuen's standard error, from the Winsorised sample.
-    spread = variance([kept[0]] * cut + kept + [kept[-1]] * cut) * (count - 1)
-    error = sqrt(spread / (len(kept) * (len(kept) - 1)))
-    return _within_reason(_around(exp(fmean(kept)), error, len(kept) - 1, error_rate), old, new)
+        return _Trimmed(kept[0], 0.0, 0)
+    winsorised = [kept[0]] * cut + kept + [kept[-1]] * cut
+    centre = fmean(winsorised)
+    squares = fsum((each - centre) ** 2 for each in winsorised)
+    return _Trimmed(fmean(kept), squares * count / (len(kept) * (len(kept) - 1)), len(kept) - 1)
+
+
+def have_settled(runs: Sequence[float], precision: float) -> bool:
+    """Whether their median's interval reaches no further than that, or more would hardly narrow it.
+
+    This sees no baseline, so a run that stops on it cannot be fishing for a difference.
+    """
+    _, spread, freedom = _trimmed(runs)
+    error = sqrt(_MEDIAN_TO_MEAN * spread / len(runs))
+    is_precise = freedom > 0 and critical_t(freedom) * error <= log1p(precision)
+    return is_precise or _MEDIAN_TO_MEAN / len(runs) < _LASTING_NOISE / 2
 
 
 class Series(NamedTuple):
@@ -92,6 +120,19 @@ class Series(NamedTuple):
 
     value: float
     runs: Sequence[float]
+
+
+def relative_to(reference: Series, own: Series) -> Series:
+    """A program's times over those of the reference that ran in the same rounds."""
+    value = own.value / reference.value
+    if len(own.runs) != len(reference.runs):
+        return Series(value, own.runs)
+    runs = [a / b for a, b in zip(own.runs, reference.runs, strict=True)]
+    if int(_TRIMMED * len(runs)):
+        # Two medians may come from different rounds, and so hold drift that each round cancels.
+        # This corrects the value and does not replace it, as a file's medians have the last word.
+        value *= exp(_trimmed(runs).mean) * median(reference.runs) / median(own.runs)
+    return Series(value, runs)
 
 
 def unpaired_ratios(pairs: Sequence[tuple[Series, Series]]) -> list[Ratio]:
@@ -110,13 +151,14 @@ def unpaired_ratios(pairs: Sequence[tuple[Series, Series]]) -> list[Ratio]:
             ratios.append(Ratio(value, None))
             continue
         spreads, freedoms = zip(*(part or known[0] for part in parts), strict=True)
-        shares = [s / max(len(series.runs), 1) for s, series in zip(spreads, pair, strict=True)]
+        shares = [
+            spread * (_MEDIAN_TO_MEAN / max(len(series.runs), 1) + _LASTING_NOISE)
+            for spread, series in zip(spreads, pair, strict=True)
+        ]
         total = fsum(shares)
         welch = fsum(share**2 / f for share, f in zip(shares, freedoms, strict=True))
         freedom = min(total**2 / welch, sum(f for _, f in known)) if welch else inf
-        ratios.append(
-            _around(value, sqrt(_MEDIAN_TO_MEAN * total), freedom, (1 - CONFIDENCE) / len(pairs))
-        )
+        ratios.append(_around(value, sqrt(total), freedom, (1 - CONFIDENCE) / len(pairs)))
     seen = ([[each.value, *each.runs] for each in pair] for pair in pairs)
     return [_within_reason(ratio, *both) for ratio, both in zip(ratios, seen, strict=True)]
 
@@ -130,17 +172,22 @@ def _within_reason(ratio: Ratio, old: Sequence[float], new: Sequence[float]) -> 
 
 class _Noise:
     def __init__(self, everyone: Sequence[Sequence[float]]) -> None:
-        repeated = [runs for runs in everyone if len(runs) > 1]
-        spreads = [variance(map(log, runs)) for runs in repeated]
-        self._typical = median(spreads) / _MEDIAN_OF_VARIANCE if len(spreads) > 2 else 0.0
-        self._freedom = sum(len(runs) - 1 for runs in repeated)
+        repeated = [_trimmed(runs) for runs in everyone if len(runs) > 1]
+        spreads = [each.spread / _median_shortfall(each.freedom) for each in repeated]
+        self._typical = median(spreads) if len(spreads) > 2 else 0.0
+        self._freedom = sum(each.freedom for each in repeated)
 
     def of(self, runs: Sequence[float]) -> tuple[float, float] | None:
         """The variance of one run's logarithm, and its degrees of freedom."""
-        own = (variance(map(log, runs)), len(runs) - 1) if len(runs) > 1 else None
+        own = _trimmed(runs)[1:] if len(runs) > 1 else None
         if self._typical:
             return max(own[0] if own else 0, self._typical), self._freedom
         return own
+
+
+def _median_shortfall(freedom: int) -> float:
+    """The median of a variance's estimates over its true value, after Wilson and Hilferty."""
+    return (1 - 2 / (9 * freedom)) ** 3
 
 
 def _around(value: float, error: float, freedom: float, error_rate: float) -> Ratio:

@@ -6,6 +6,7 @@ from support.commands import shared, steelyard
 
 from steelyard.core.errors import InputError
 from steelyard.suites.programs.gate import Gate, compare_results
+from steelyard.suites.programs.report import gate_report
 from steelyard.suites.programs.results import read_results
 
 PROGRAM = "n-body/plenty-idiomatic"
@@ -56,12 +57,42 @@ def test_a_slower_machine_is_a_regression_only_in_raw_time(gate):
     assert len(gate(slow_all, metric="time").regressions) == 3
 
 
+@pytest.mark.parametrize(
+    "rebuild",
+    [
+        lambda results: results["benchmarks"]["n-body"].update(reference_build="rustc {source}"),
+        lambda results: results["versions"].update(rustc="rustc 2.0"),
+    ],
+)
+def test_a_toolchain_that_slows_the_reference_too_does_not_cancel_out(gate, rebuild):
+    def edit(results, programs):
+        rebuild(results)
+        for each in programs.values():
+            slow(each, 1.5, ["median_s"])
+
+    assert len(gate(edit).regressions) == 3
+
+
+def test_a_file_as_people_edit_it_is_read_alike(gate):
+    def edit(results, programs):
+        results["machine"]["logical_cpus"] = "16"
+        results["benchmarks"]["n-body"]["status"] = " Ready"
+        slow(programs["plenty-idiomatic"], 1.5)
+        programs["plenty-idiomatic"].update(status="OK", median_s=None)
+
+    findings = gate(edit, metric="time")
+    assert (findings.regressions, findings.lost) == ([PROGRAM], {})
+
+
 def test_large_but_noisy_growth_is_inconclusive(gate):
     def edit(_, programs):
         slow(program := programs["plenty-idiomatic"], 1.3)
         program["runs"] = [program["median_s"] * factor for factor in (0.7, 1, 1.5)]
 
-    (change,) = (c for c in gate(edit, metric="ratio").changes if c.program == PROGRAM)
+    findings = gate(edit, metric="ratio")
+    assert (findings.regressions, findings.is_clear) == ([], False)
+    assert "neither shown nor ruled out" in gate_report(findings).notes[-1]
+    (change,) = (c for c in findings.changes if c.program == PROGRAM)
     assert (change.verdict, change.ratio) == ("inconclusive", pytest.approx(1.3, rel=0.01))
 
 

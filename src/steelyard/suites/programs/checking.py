@@ -1,8 +1,8 @@
 """Builds and verifies without timing: the work behind `steelyard programs check`."""
 
+from contextlib import closing
 from typing import NamedTuple
 
-from steelyard.process.launch import require_launcher
 from steelyard.store.home import Home
 from steelyard.suites.programs.choice import Choice
 from steelyard.suites.programs.manifest import REFERENCE
@@ -22,7 +22,6 @@ class Checked(NamedTuple):
 
 
 def check_programs(choice: Choice, home: Home, timeout_s: float, *, variants_only: bool) -> Checked:
-    require_launcher()
     lineups, invalid = choice.lineups()
     wanted = [
         (manifest, entry)
@@ -33,8 +32,10 @@ def check_programs(choice: Choice, home: Home, timeout_s: float, *, variants_onl
     workshop = Workshop(
         choice.suite, home, timeout_s, rebuild=choice.rebuild, variants_only=variants_only
     )
+    with closing(workshop):
+        everyone = workshop.prepare_all(wanted)
     programs, working_again = {}, []
-    for (manifest, entry), prepared in zip(wanted, workshop.prepare_all(wanted), strict=True):
+    for (manifest, entry), prepared in zip(wanted, everyone, strict=True):
         label = f"{manifest.name}/{entry.name}"
         if entry.blocked_reason and prepared.status == "ok":
             working_again.append(label)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from steelyard.core.errors import InputError
 from steelyard.engine.machine_lock import machine_to
 from steelyard.engine.wire import IN_WORKER
-from steelyard.process.launch import Command, require_launcher
+from steelyard.process.launch import Command
 from steelyard.process.rounds import Agreement
 from steelyard.store.home import Home
 from steelyard.suites.programs.timing import Heat, Method, Timed, run_heat
@@ -35,7 +35,6 @@ def time_commands(
     home: Home,
 ) -> TimedCommands:
     """Each is compared with the first. If one needs a shell, all get one, to be timed alike."""
-    require_launcher()
     if stdin and not stdin.is_file():
         raise InputError(f"--input names {stdin}, which is not a file.")
     through_shell = any(map(_needs_a_shell, texts))

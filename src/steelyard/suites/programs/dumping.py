@@ -3,6 +3,7 @@
 import re
 import tempfile
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from msgspec import Struct
 from steelyard.core.errors import InputError
 from steelyard.core.wording import listed
 from steelyard.process.building import BUILD_TIMEOUT_S, BuildFailed, Lacking, Recipe, build
-from steelyard.process.launch import measure, require_launcher
+from steelyard.process.launch import Launcher
 from steelyard.process.toolchains import Template
 from steelyard.store.files import replacing, writable
 from steelyard.store.home import Home
@@ -45,7 +46,6 @@ class Dumped(NamedTuple):
 
 
 def dump_programs(request: DumpRequest, home: Home) -> Dumped:
-    require_launcher()
     lineups, invalid = request.choice.lineups()
     if invalid:
         raise InputError(next(iter(invalid.values())))
@@ -59,11 +59,13 @@ def dump_programs(request: DumpRequest, home: Home) -> Dumped:
         )
         raise InputError(f"There is no stage {listed(unknown)}. {advice}.")
     dumped = Dumped([], {}, {})
-    for manifest, entries in lineups:
-        for entry in entries:
+    programs = ((manifest, entry) for manifest, entries in lineups for entry in entries)
+    with closing(Launcher()) as launcher:
+        dumper = _Dumper(request, home, launcher)
+        for manifest, entry in programs:
             label = f"{manifest.name}/{entry.name}"
             try:
-                dumped.files.extend(_dump(request, home, manifest, entry))
+                dumped.files.extend(dumper.dump(manifest, entry))
             except Lacking as lack:
                 dumped.skipped[label] = str(lack)
             except BuildFailed as error:
@@ -71,31 +73,41 @@ def dump_programs(request: DumpRequest, home: Home) -> Dumped:
     return dumped
 
 
-def _dump(request: DumpRequest, home: Home, manifest: Manifest, entry: Entry) -> Iterator[Path]:
-    if (recipe := entry.recipe) is None:
-        raise Lacking(f"there is no toolchain named {entry.toolchain_name}")
-    built, folder = build(recipe, home.builds), request.folder / manifest.name
-    stages = {
-        folder / entry.name / f"{stage}.txt": template
-        for stage, template in recipe.toolchain.dump.items()
-        if stage in request.stages or not request.stages
-    }
-    if entry.name == REFERENCE and built.program.exists():
-        stages[folder / "reference.objdump.txt"] = _DISASSEMBLY
-    if not stages and not request.stages:
-        raise Lacking("its toolchain has no `dump` commands")
-    for path, template in stages.items():
-        values = {"size": str(manifest.check.size), "filter": request.function or ""}
-        text = _listing(recipe, template, built.folder, values)
-        is_filtered = any("{filter}" in word for word in recipe.toolchain.words(template, {}))
-        with replacing(path) as file:
-            file.write(
-                _only(request.function, text) if request.function and not is_filtered else text
-            )
-        yield path
+class _Dumper:
+    def __init__(self, request: DumpRequest, home: Home, launcher: Launcher) -> None:
+        self._request, self._home, self._launcher = request, home, launcher
+        self._scripts: dict[Path, str] = {}
+
+    def dump(self, manifest: Manifest, entry: Entry) -> Iterator[Path]:
+        if (recipe := entry.recipe) is None:
+            raise Lacking(f"there is no toolchain named {entry.toolchain_name}")
+        request, folder = self._request, self._request.folder / manifest.name
+        built = build(
+            recipe, self._home.builds, again=request.choice.rebuild, scripts=self._scripts
+        )
+        stages = {
+            folder / entry.name / f"{stage}.txt": template
+            for stage, template in recipe.toolchain.dump.items()
+            if stage in request.stages or not request.stages
+        }
+        if entry.name == REFERENCE and built.program.exists():
+            stages[folder / "reference.objdump.txt"] = _DISASSEMBLY
+        if not stages and not request.stages:
+            raise Lacking("its toolchain has no `dump` commands")
+        for path, template in stages.items():
+            values = {"size": str(manifest.check.size), "filter": request.function or ""}
+            text = _listing(self._launcher, recipe, template, built.folder, values)
+            is_filtered = any("{filter}" in word for word in recipe.toolchain.words(template, {}))
+            if request.function and not is_filtered:
+                text = _only(request.function, text)
+            with replacing(path) as file:
+                file.write(text)
+            yield path
 
 
-def _listing(recipe: Recipe, template: Template, built_in: Path, values: dict[str, str]) -> bytes:
+def _listing(
+    launcher: Launcher, recipe: Recipe, template: Template, built_in: Path, values: dict[str, str]
+) -> bytes:
     """What the command leaves at `{output}`, be that a file or a folder, or else what it prints."""
     with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile() as printed:
         output = Path(scratch, "listing")
@@ -103,9 +115,8 @@ def _listing(recipe: Recipe, template: Template, built_in: Path, values: dict[st
             values = {**values, "output": str(output)}
             # Only a program that is a folder of files is read from its build, which stays as it is.
             built_in = Path(scratch) if (built_in / "program").exists() else built_in
-        run = measure(
-            command := recipe.command(template, built_in, **values), BUILD_TIMEOUT_S, printed
-        )
+        command = recipe.command(template, built_in, **values)
+        run = launcher.measure(command, BUILD_TIMEOUT_S, printed)
         if run.status == _NOT_FOUND:
             raise Lacking(f"{command.arguments[0]} is not installed")
         if run.failure:

@@ -1,13 +1,13 @@
 """Each chosen benchmark's programs, built and verified, and the commands to time."""
 
+from contextlib import closing
 from typing import NamedTuple
 
 from steelyard.core.errors import InputError
 from steelyard.core.wording import listed
 from steelyard.process.building import Lacking
-from steelyard.process.launch import require_launcher
 from steelyard.store.home import Home
-from steelyard.suites.programs.against import OLD, paired
+from steelyard.suites.programs.against import OLD, Lineups, paired
 from steelyard.suites.programs.choice import Choice
 from steelyard.suites.programs.manifest import FILE_NAME, REFERENCE, Manifest
 from steelyard.suites.programs.preparing import NoInput, Prepared, Workshop
@@ -20,6 +20,12 @@ class Field(NamedTuple):
     programs: dict[str, Prepared]
     heat: Heat
 
+    @property
+    def stdin(self) -> str | None:
+        """The file that all its programs read."""
+        commands = self.heat.commands.values() if self.manifest.input_from else ()
+        return next((command.stdin for command in commands), None)
+
 
 class Fields(NamedTuple):
     fields: list[Field]
@@ -29,7 +35,6 @@ class Fields(NamedTuple):
 
 
 def fields_for(choice: Choice, home: Home, mode: str, timeout_s: float) -> Fields:
-    require_launcher()
     lineups, invalid = choice.lineups()
     if lineups and all(manifest.size_for(mode) is None for manifest, _ in lineups):
         modes = dict.fromkeys(mode for manifest, _ in lineups for mode in manifest.sizes)
@@ -39,7 +44,11 @@ def fields_for(choice: Choice, home: Home, mode: str, timeout_s: float) -> Field
             invalid[manifest.name] = f"{manifest.folder / FILE_NAME}: `sizes.{mode}` is missing."
     lineups = [pair for pair in lineups if pair[0].name not in invalid]
     lineups, lost = paired(lineups, choice, home) if choice.against else (lineups, {})
-    workshop = Workshop(choice.suite, home, timeout_s, rebuild=choice.rebuild)
+    with closing(Workshop(choice.suite, home, timeout_s, rebuild=choice.rebuild)) as workshop:
+        return Fields(_fields(workshop, lineups, mode), invalid, lost)
+
+
+def _fields(workshop: Workshop, lineups: Lineups, mode: str) -> list[Field]:
     wanted = [
         (manifest, entry)
         for manifest, entries in lineups
@@ -57,7 +66,7 @@ def fields_for(choice: Choice, home: Home, mode: str, timeout_s: float) -> Field
             if not manifest.blocked_reason
         }
         fields.append(_field(workshop, manifest, manifest.size_for(mode) or 0, programs))
-    return Fields(fields, invalid, lost)
+    return fields
 
 
 def _field(

@@ -1,14 +1,16 @@
 """Whether a run has regressed from a stored baseline."""
 
 import math
+import os
 from collections.abc import Iterator
+from statistics import median
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
 from steelyard.core.errors import InputError
 from steelyard.core.results import Verdict
-from steelyard.stats.ratios import Ratio, Series, unpaired_ratios
+from steelyard.stats.ratios import Ratio, Series, relative_to, unpaired_ratios
 from steelyard.suites.programs.against import OLD
 from steelyard.suites.programs.manifest import REFERENCE
 from steelyard.suites.programs.results import BenchmarkResult, ProgramResult, Results
@@ -58,6 +60,16 @@ class Findings(Struct, frozen=True, kw_only=True):
     def says_nothing(self) -> bool:
         return not self.changes and not self.lost
 
+    @property
+    def doubtful(self) -> list[str]:
+        """Programs that grew beyond the threshold, by no more than noise could explain."""
+        unsettled = (change for change in self.changes if change.verdict == "inconclusive")
+        return [change.program for change in unsettled if change.ratio > 1 + self.threshold]
+
+    @property
+    def is_clear(self) -> bool:
+        return not (self.regressions or self.doubtful or self.says_nothing)
+
 
 def change_of(
     program: str, metric: GateMetric, old: float, new: float, ratio: Ratio, threshold: float
@@ -77,10 +89,9 @@ class _Side(NamedTuple):
     reference: ProgramResult | None
 
     def time(self) -> Series | None:
-        program = self.program
-        return (
-            Series(program.median_s, [s for s in program.runs if s]) if program.median_s else None
-        )
+        runs = [seconds for seconds in self.program.runs if seconds]
+        value = self.program.median_s or (median(runs) if runs else None)
+        return Series(value, runs) if value else None
 
     def ratios(self) -> list[Series]:
         """From the medians, and also as recorded if the file disagrees with itself."""
@@ -88,11 +99,10 @@ class _Side(NamedTuple):
         base = _Side(self.reference, None).time() if self.reference else None
         if not (own and base):
             return [Series(recorded, own.runs if own else [])] if recorded else []
-        paired = len(own.runs) == len(base.runs)
-        runs = [a / b for a, b in zip(own.runs, base.runs, strict=True)] if paired else own.runs
-        value = own.value / base.value
-        disagrees = recorded and abs(recorded - value) > _ROUNDING * (1 + value)
-        return [Series(each, runs) for each in (value, recorded if disagrees else None) if each]
+        series, of_medians = relative_to(base, own), own.value / base.value
+        if recorded and abs(recorded - of_medians) > _ROUNDING * (1 + of_medians):
+            return [series, Series(series.value * recorded / of_medians, series.runs)]
+        return [series]
 
 
 class _Comparing:
@@ -123,9 +133,12 @@ class _Comparing:
                 self.lost[label] = "was given another input of the same size"
             else:
                 references = (each.programs.get(REFERENCE) for each in (before, after))
-                self._program(label, *map(_Side, (was, now), references))
+                # What slows a program may have slowed a reference that is now built otherwise.
+                rebuilt = _reference_build(self.old, before) != _reference_build(self.new, after)
+                by_time = rebuilt and self.times_compare and self.gate.metric is None
+                self._program(label, *map(_Side, (was, now), references), by_time=by_time)
 
-    def _program(self, label: str, was: _Side, now: _Side) -> None:
+    def _program(self, label: str, was: _Side, now: _Side, *, by_time: bool) -> None:
         metric = self.gate.metric
         counts = was.program.instructions, now.program.instructions
         if metric in (None, "instructions") and counts[0] and counts[1]:
@@ -137,7 +150,7 @@ class _Comparing:
                 self.skipped[label] = f"it was counted by {self.old.meter}, then {self.new.meter}"
         elif metric == "instructions":
             self._lacks(label, "instructions", had=bool(counts[0]))
-        if metric in (None, "ratio") and was.ratios() and now.ratios():
+        if metric in (None, "ratio") and not by_time and was.ratios() and now.ratios():
             self.timed.append((label, "ratio", min(was.ratios()), max(now.ratios())))
         elif metric == "ratio" or (metric is None and not self.times_compare):
             self._lacks(label, "ratio to a reference", had=bool(was.ratios()))
@@ -194,8 +207,16 @@ def check_comparable(old: Results, new: Results, gate: Gate) -> None:
             )
 
 
+def _reference_build(results: Results, benchmark: BenchmarkResult) -> tuple[list[str], object]:
+    """Its command, and the version of the tool. Where that tool is installed does not matter."""
+    path, *words = (benchmark.reference_build or "").split() or [""]
+    tool = os.path.basename(path)
+    return [tool, *words], results.versions.get(tool)
+
+
 def _same_machine(old: Results, new: Results) -> bool:
-    return all(old.machine.get(key) == new.machine.get(key) for key in _SAME_MACHINE_IF_EQUAL)
+    facts = ((old.machine.get(key), new.machine.get(key)) for key in _SAME_MACHINE_IF_EQUAL)
+    return all(str(before) == str(after) for before, after in facts)
 
 
 def _working(results: Results) -> set[str]:
@@ -227,6 +248,6 @@ def _notes(old: Results, new: Results, gate: Gate, changes: list[Change]) -> Ite
     if gate.metric is None and "none" != old.meter != new.meter != "none":
         yield f"Instructions were not compared, as the meters differ: {old.meter}, {new.meter}."
     if gate.metric is None and any(change.metric == "time" for change in changes):
-        yield "Where a run has no reference, times were compared in place of ratios."
+        yield "Where the reference is missing or is now built otherwise, times were compared."
     if old.repeats == new.repeats == 1 and any(c.metric != "instructions" for c in changes):
         yield "One run of each shows only growth of more than twofold. Use --repeats 3 or more."

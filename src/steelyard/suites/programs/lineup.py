@@ -3,7 +3,7 @@
 import os
 import shlex
 import shutil
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,10 +14,9 @@ from steelyard.core.wording import listed
 from steelyard.process.building import Recipe
 from steelyard.process.toolchains import Toolchain, Toolchains, split
 from steelyard.suites.programs.manifest import FILE_NAME, REFERENCE, Build, Manifest, Source
-from steelyard.suites.programs.suite import Suite
+from steelyard.suites.programs.suite import Suite, files_in
 
 _HEADERS = (".h", ".hpp", ".inc", ".lock", ".toml")
-_NOT_SOURCES = ("target", "node_modules", "expected", "__pycache__", "dump")
 
 
 class Entry(NamedTuple):
@@ -129,26 +128,7 @@ def _own_toolchain(build: Build, toolchains: Toolchains, folder: Path) -> Toolch
 def _other_sources(suite: Suite, manifest: Manifest, source: Path) -> Iterator[Path]:
     """All that lies with the source, and the suite's headers and modules outside its benchmarks."""
     if source.parent != manifest.folder:
-        yield from _files_in(source.parent)
-    others = {each.folder for each in suite.manifests.values()} - {manifest.folder}
+        yield from files_in(source.parent)
     alike = (source.suffix, *_HEADERS)
-    yield from (path for path in _files_in(suite.folder, others) if path.suffix in alike)
-
-
-def files_to_send(folder: Path) -> list[str]:
-    """All that a suite holds, but for hidden files and what builds leave."""
-    everything = _files_in(folder, skipped=set(_NOT_SOURCES) - {"expected"})
-    return [str(path.relative_to(folder)) for path in everything if path.is_file()]
-
-
-def _files_in(
-    folder: Path, without: Container[Path] = (), skipped: Container[str] = _NOT_SOURCES
-) -> Iterator[Path]:
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [
-            name
-            for name in folders
-            if not name.startswith(".") and name not in skipped
-            if Path(parent, name) not in without
-        ]
-        yield from (Path(parent, name) for name in names if not name.startswith("."))
+    nearby = (*files_in(manifest.folder), *suite.shared_files)
+    yield from (path for path in nearby if path.suffix in alike)

@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from steelyard.core.digests import digest_json
+from steelyard.process.launch import require_launcher
 from steelyard.process.machine import governor, processor
 from steelyard.process.meter import Meter, find_meter
 from steelyard.process.rounds import Schedule
@@ -17,7 +18,7 @@ from steelyard.store.home import Home
 from steelyard.suites.programs.choice import Choice
 from steelyard.suites.programs.fields import fields_for
 from steelyard.suites.programs.gate import Gate, check_comparable
-from steelyard.suites.programs.recording import Untimed, tools_of, untimed_result
+from steelyard.suites.programs.recording import Untimed, tools_of, untimed_results
 from steelyard.suites.programs.results import SCHEMA, BenchmarkResult, Results
 from steelyard.suites.programs.suite import Selection, open_suite
 from steelyard.suites.programs.timing import Heat
@@ -55,6 +56,7 @@ class Lineup(Struct, frozen=True):
 
 
 def line_up(call: Call, home: Home) -> Lineup:
+    require_launcher()
     meter = find_meter(call.meter) if call.meter else None
     results = _header(call, meter)
     if call.baseline:
@@ -69,7 +71,7 @@ def line_up(call: Call, home: Home) -> Lineup:
         rebuild=call.rebuild,
     )
     fields, invalid, lost = fields_for(choice, home, call.mode, call.schedule.timeout_s)
-    benchmarks = {field.manifest.name: untimed_result(field) for field in fields}
+    benchmarks = untimed_results(fields)
     benchmarks |= {n: BenchmarkResult(status="invalid", reason=why) for n, why in invalid.items()}
     results = replace(results, **tools_of(fields), benchmarks=benchmarks)
     return Lineup(

@@ -59,6 +59,7 @@ class _Fields(Struct, frozen=True):
     status: Literal["ready", "blocked"] = "ready"
     blocked_reason: str | None = None
     input: str = "argument"
+    variants: Any = None
 
 
 class Manifest(Struct, frozen=True, kw_only=True):
@@ -87,7 +88,11 @@ def read_manifest(path: Path) -> Manifest:
         if isinstance(document.get(name), str):
             document[name] = document[name].strip().lower()
     fields = converted(path, document, _Fields)
+    _refuse_misspelt(path, document, _Fields)
+    _refuse_misspelt(path, document["check"], Check)
     _refuse_misspelt(path, document["reference"], Reference)
+    if build := fields.reference.build:
+        _refuse_misspelt(path, document["reference"]["build"], Build)
     if fields.status == "blocked" and not fields.blocked_reason:
         raise InputError(f"{path}: a blocked benchmark needs a `blocked_reason`.")
     if not (generated := re.fullmatch(r"argument|(.+)-stdin", fields.input)):
@@ -105,7 +110,6 @@ def read_manifest(path: Path) -> Manifest:
     )
     if not manifest.expected.is_file():
         raise InputError(f"{path}: `check.expected` names {manifest.expected}, which is no file.")
-    build = fields.reference.build
     commands = [build.command, build.rustflags] if build else []
     try:
         words = list(
@@ -122,8 +126,9 @@ def _variants(path: Path, document: dict[str, Any]) -> list[Variant]:
     """Those under `variants`, and those under a toolchain's name, as Plenty has them."""
     variants = []
     for key, listed in document.items():
-        rows = listed if isinstance(listed, list) else []
-        named = any(isinstance(row, dict) and {"variant", "file"} & set(row) for row in rows)
+        rows = listed if isinstance(listed, list) else [listed]
+        marks = {"variant", "file"} if rows is listed else {"variant"}
+        named = any(isinstance(row, dict) and marks & set(row) for row in rows)
         if key == "variants" or (named and key not in _Fields.__struct_fields__):
             for each in converted(path, listed, list[Variant], key):
                 toolchain = each.toolchain or (None if key == "variants" else key)
@@ -136,7 +141,8 @@ def _variants(path: Path, document: dict[str, Any]) -> list[Variant]:
 def _refuse_misspelt(path: Path, given: dict[str, Any], shape: type[Struct]) -> None:
     """Other fields are notes. But `flag` for `flags` would silently time another build."""
     for key in given.keys() - shape.__struct_fields__:
-        for meant in get_close_matches(key, shape.__struct_fields__, 1, 0.8):
+        absent = [name for name in shape.__struct_fields__ if name not in given]
+        for meant in get_close_matches(key, absent, 1, 0.8):
             raise InputError(f"{path}: there is no field `{key}`. Write `{meant}`.")
 
 

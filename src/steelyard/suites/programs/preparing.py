@@ -7,24 +7,23 @@ import tempfile
 from collections.abc import Sequence
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from steelyard.core.digests import digest_json
 from steelyard.engine.machine_lock import machine_to
 from steelyard.process.building import BuildFailed, Lacking, Recipe, build, lacking_library
-from steelyard.process.launch import Command, measure
+from steelyard.process.launch import Command, Launcher
 from steelyard.process.machine import usable_cores
-from steelyard.process.outputs import first_difference
+from steelyard.process.outputs import editors_mark, first_difference
 from steelyard.store.files import replacing
 from steelyard.store.home import Home
 from steelyard.store.locks import locked
 from steelyard.suites.programs.lineup import Entry, entries_of
 from steelyard.suites.programs.manifest import REFERENCE, Manifest
+from steelyard.suites.programs.results import Status
 from steelyard.suites.programs.suite import BUNDLED, Suite, open_suite
-
-Status = Literal["ok", "skipped", "failed", "blocked"]
 
 
 class Prepared(NamedTuple):
@@ -52,6 +51,8 @@ class NoInput(Exception):
 
 
 class Workshop:
+    """It serves one command, in which no file is expected to change."""
+
     def __init__(
         self,
         suite: Suite,
@@ -63,6 +64,12 @@ class Workshop:
     ) -> None:
         self._suite, self._home, self._timeout_s, self._rebuild = suite, home, timeout_s, rebuild
         self._first_entry = int(variants_only)
+        self._launcher = Launcher()
+        self._scripts: dict[Path, str] = {}
+        self._inputs: dict[tuple[str, int], Path] = {}
+
+    def close(self) -> None:
+        self._launcher.close()
 
     def prepare_all(self, wanted: Sequence[tuple[Manifest, Entry]]) -> list[Prepared]:
         # Its threads are daemons, so an interruption does not wait for a compiler.
@@ -74,7 +81,7 @@ class Workshop:
             reason = f"there is no toolchain named {entry.toolchain_name} (see --toolchains)"
             return Prepared(entry, "skipped", reason)
         try:
-            built = build(recipe, self._home.builds, again=self._rebuild)
+            built = build(recipe, self._home.builds, again=self._rebuild, scripts=self._scripts)
             command = recipe.command(recipe.toolchain.run, built.folder)
             failure = self._check(
                 manifest, recipe, self.at_size(manifest, command, manifest.check.size)
@@ -87,7 +94,10 @@ class Workshop:
 
     def at_size(self, manifest: Manifest, command: Command, size: int) -> Command:
         """Raises `NoInput` or `Lacking`. The size goes last, unless `{size}` gives it a place."""
-        stdin = self._input(manifest.input_from, size) if manifest.input_from else None
+        stdin = None
+        if name := manifest.input_from:
+            stdin = self._inputs.get((name, size)) or self._input(name, size)
+            self._inputs[name, size] = stdin
         argument = "0" if stdin else str(size)
         words = [word.replace("{size}", argument) for word in command.arguments]
         arguments = [*words, argument] if words == list(command.arguments) else words
@@ -95,12 +105,15 @@ class Workshop:
 
     def _check(self, manifest: Manifest, recipe: Recipe, command: Command) -> str | None:
         with tempfile.TemporaryFile() as got, open(manifest.expected, "rb") as expected:
-            if failure := measure(command, self._timeout_s, got).failure:
+            if failure := self._launcher.measure(command, self._timeout_s, got).failure:
                 if library := lacking_library(recipe, failure):
                     raise Lacking(library)
                 return failure
-            difference = first_difference(got, expected, manifest.tolerance)
-        return difference and f"gave a wrong output at size {manifest.check.size:,}: {difference}"
+            if not (difference := first_difference(got, expected, manifest.tolerance)):
+                return None
+            if mark := editors_mark(got, expected):
+                difference += f"\n{manifest.expected} {mark}. It must hold the output as printed."
+        return f"gave a wrong output at size {manifest.check.size:,}: {difference}"
 
     def _input(self, name: str, size: int) -> Path:
         """The output of that benchmark, from this suite or else from the bundled one."""
@@ -136,6 +149,6 @@ class Workshop:
             if not path.exists():
                 with replacing(path, durable=True) as file:
                     command = self.at_size(writer, program.command, size)
-                    if failure := measure(command, self._timeout_s, file).failure:
+                    if failure := self._launcher.measure(command, self._timeout_s, file).failure:
                         raise NoInput(f"has no input, as {writer.name} {failure}")
         return path

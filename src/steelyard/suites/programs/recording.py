@@ -1,8 +1,8 @@
 """Turns what was built and timed into results."""
 
-import hashlib
 import shlex
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from steelyard.process.building import version_of
+from steelyard.process.building import file_digest, version_of
 from steelyard.suites.programs.against import OLD
 from steelyard.suites.programs.fields import Field
 from steelyard.suites.programs.gate import Gate
@@ -69,24 +69,25 @@ def tools_of(fields: Sequence[Field]) -> dict[str, Any]:
     return {"versions": found, "flags": commands}
 
 
-def untimed_result(field: Field) -> BenchmarkResult:
+def untimed_results(fields: Sequence[Field]) -> dict[str, BenchmarkResult]:
+    digest_of = cache(file_digest)  # benchmarks share inputs, which are large
+    return {
+        field.manifest.name: _untimed(field, field.stdin and digest_of(field.stdin))
+        for field in fields
+    }
+
+
+def _untimed(field: Field, input_digest: str | None) -> BenchmarkResult:
     manifest, reference = field.manifest, field.programs.get(REFERENCE)
     return BenchmarkResult(
         status="blocked" if manifest.blocked_reason else "ready",
         size=field.size,
-        input_digest=_input_digest(field),
+        input_digest=input_digest,
         site_size=manifest.sizes.get("site"),
         reference_build=reference.build_text if reference else None,
         blocked_reason=manifest.blocked_reason,
         programs={name: _program(each) for name, each in field.programs.items()},
     )
-
-
-def _input_digest(field: Field) -> str | None:
-    if not (field.manifest.input_from and field.heat.commands):
-        return None
-    with open(next(iter(field.heat.commands.values())).stdin, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _program(prepared: Prepared) -> ProgramResult:

@@ -1,15 +1,18 @@
 """What the `programs` commands and `steelyard time` report."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from steelyard.core.wording import counted, listed
 from steelyard.process.launch import Measured
+from steelyard.process.whole_count import Counts
 from steelyard.report.blocks import Table
 from steelyard.report.model import Report
 from steelyard.report.text import duration, number
+from steelyard.stats.ratios import Ratio
 from steelyard.suites.programs.checking import Checked
 from steelyard.suites.programs.choice import Choice
 from steelyard.suites.programs.commands import TimedCommands
@@ -84,14 +87,14 @@ def _not_run(outcomes: Mapping[str, tuple[str, str | None]]) -> Iterator[str]:
             yield f"{status.capitalize()} {listed(labels, 30)}: {reason}"
 
 
-def run_report(ran: Ran, written_to: Sequence[str]) -> Report:
+def run_report(ran: Ran, written_to: Path | None) -> Report:
     results, gate = ran.results, gate_report(ran.findings) if ran.findings else None
     outcomes = {label: (each.status, each.reason) for label, _, each in _programs(results)}
     outcomes |= {
         n: ("blocked", b.blocked_reason) for n, b in results.benchmarks.items() if b.blocked_reason
     }
     invalid = [each.reason for each in results.benchmarks.values() if each.reason]
-    notes = [f"Results: {path}" for path in written_to]
+    notes = [f"Results: {written_to}"] if written_to else []
     notes += [f"Evaluation {results.evaluation}"] if results.evaluation else []
     document = msgspec.to_builtins(results)
     return Report(
@@ -137,17 +140,14 @@ def gate_report(findings: Findings) -> Report:
         alike.setdefault(why, []).append(label)
     warnings = [f"{label} {fate}." for label, fate in findings.lost.items()]
     warnings += [f"Skipped {listed(labels, 30)}: {why}." for why, labels in alike.items()]
-    doubtful = [
-        c.program
-        for c in findings.changes
-        if c.verdict == "inconclusive" and c.ratio > 1 + findings.threshold
-    ]
-    if doubtful:
+    if findings.doubtful:
         warnings.append(
-            f"{listed(doubtful)} grew by over {threshold}, but noise could explain that. "
-            "More runs would tell."
+            f"{listed(findings.doubtful)} grew by over {threshold}, but noise could explain that. "
+            "More runs on both sides would tell."
         )
     verdict = f"No regression beyond {threshold}." if findings.changes else _NOTHING_COMPARED
+    if findings.doubtful:
+        verdict = f"A regression beyond {threshold} is neither shown nor ruled out."
     return Report(
         tables=[Table(heading, list(map(_change_cells, findings.changes)))],
         warnings=warnings,
@@ -220,7 +220,7 @@ def time_report(result: TimedCommands, threshold: float) -> Report:
 
 
 def _time_fields(
-    runs: Sequence[Measured] | None, counts: Any, ratio: Any, threshold: float
+    runs: Sequence[Measured] | None, counts: Counts | None, ratio: Ratio | None, threshold: float
 ) -> dict[str, Any]:
     fields = timing_fields(runs) if runs else {}
     if counts:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct, field
@@ -19,11 +19,11 @@ from steelyard.suites.programs.suite import Selection
 SCHEMA = 1
 
 Amount = Annotated[float, Meta(ge=0, le=1e300)]
+Status = Literal["ok", "skipped", "failed", "blocked"]
 
 
 class ProgramResult(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    status: str = "ok"
-    """Or `failed`, `skipped` or `blocked`."""
+    status: Status = "ok"
     reason: str | None = None
     median_s: Amount | None = None
     min_s: Amount | None = None
@@ -48,8 +48,8 @@ class ProgramResult(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class BenchmarkResult(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    status: str
-    """`ready`, `blocked`, or `invalid` if its manifest is."""
+    status: Literal["ready", "blocked", "invalid"]
+    """It is invalid if its manifest is."""
     size: int | None = None
     input_digest: str | None = None
     site_size: int | None = None
@@ -121,7 +121,11 @@ def _benchmark(path: Path, given: Any, place: str) -> BenchmarkResult:
 
 def _fields(path: Path, given: Any, place: str) -> dict[str, Any]:
     """Their letter case makes no difference, though that of benchmarks' names does."""
-    return {k.strip().lower(): v for k, v in converted(path, given, dict[str, Any], place).items()}
+    named = converted(path, given, dict[str, Any], place)
+    fields = {key.strip().lower(): value for key, value in named.items()}
+    if isinstance(status := fields.get("status"), str):
+        fields["status"] = status.strip().lower()
+    return fields
 
 
 def write_results(path: Path, results: Results) -> None:

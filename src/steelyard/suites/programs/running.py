@@ -21,24 +21,53 @@ from steelyard.store.trees import Folders, folders_of
 from steelyard.suites.programs.against import OLD, other_suite
 from steelyard.suites.programs.choice import Choice
 from steelyard.suites.programs.gate import Findings, Gate, compare_results
-from steelyard.suites.programs.lineup import files_to_send
 from steelyard.suites.programs.lining_up import Call, Lineup, line_up
 from steelyard.suites.programs.manifest import REFERENCE
 from steelyard.suites.programs.results import Results
 from steelyard.suites.programs.side_by_side import side_by_side
-from steelyard.suites.programs.suite import BUNDLED
-from steelyard.suites.programs.timing import Method, Timed, programs_benchmark
+from steelyard.suites.programs.suite import BUNDLED, files_to_send
+from steelyard.suites.programs.timing import (
+    USUAL_ROUNDS,
+    Method,
+    Settling,
+    Timed,
+    programs_benchmark,
+)
+
+_USUAL_TIME_S = 30.0
+# Slow programs get these, whatever the time. In fewer, one disturbed round spoils an interval.
+_ROUNDS_TO_SETTLE = 14
 
 
 class RunRequest(Struct, frozen=True, kw_only=True):
     choice: Choice
     mode: str | None = None
     schedule: Schedule
+    """With neither rounds nor a time, the run takes what its purpose needs."""
     precision: float = 0.02
     meter: str | None = None
     """If instructions are to be counted."""
     gate: Gate
     baseline: Results | None = None
+    is_saved: bool = False
+    """Whether its results may serve as a baseline."""
+
+    @property
+    def settling(self) -> Settling | None:
+        meets_another = (self.baseline or self.is_saved) and not self.choice.against
+        if not meets_another or self.schedule.rounds or self.gate.metric == "instructions":
+            return None
+        return Settling(max(self.gate.threshold / 2, self.precision), self.gate.metric != "time")
+
+    @property
+    def full_schedule(self) -> Schedule:
+        if self.schedule.rounds or self.schedule.time_s:
+            return self.schedule
+        if self.settling:
+            return replace(self.schedule, time_s=_USUAL_TIME_S, least_rounds=_ROUNDS_TO_SETTLE)
+        if self.choice.against and self.gate.metric != "instructions":
+            return replace(self.schedule, time_s=_USUAL_TIME_S)
+        return replace(self.schedule, rounds=USUAL_ROUNDS)
 
 
 class Ran(NamedTuple):
@@ -46,6 +75,15 @@ class Ran(NamedTuple):
     findings: Findings | None
     """Against the other toolchain, or else the baseline."""
     warnings: list[str]
+
+    @property
+    def failed(self) -> bool:
+        benchmarks = self.results.benchmarks.values()
+        return any(p.status == "failed" for each in benchmarks for p in each.programs.values())
+
+    @property
+    def has_invalid(self) -> bool:
+        return any(each.status == "invalid" for each in self.results.benchmarks.values())
 
 
 def run_programs(
@@ -75,7 +113,7 @@ def _lined_up(request: RunRequest, venue: Venue) -> tuple[Lineup, str | None]:
         against=str(other) if other else choice.against,
         rebuild=choice.rebuild,
         mode=(request.mode or suite.usual_mode).lower(),
-        schedule=request.schedule,
+        schedule=request.full_schedule,
         meter=request.meter,
         gate=request.gate,
         baseline=request.baseline,
@@ -107,7 +145,12 @@ def _timed(
         name += f"-{len(starts)}-of-{len(suite.manifests)}"
     answers = [Answer(to_json(msgspec.to_builtins(each.heat))) for each in starts.values()]
     label = name_from("+".join(header.flags) or "programs")
-    method = Method(schedule=request.schedule, stopping=stopping, meter=lineup.meter)
+    method = Method(
+        schedule=request.full_schedule,
+        stopping=stopping,
+        settling=request.settling,
+        meter=lineup.meter,
+    )
     facts = {
         "tools": header.versions,
         "builds": header.flags,

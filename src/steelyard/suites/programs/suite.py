@@ -1,7 +1,7 @@
 """A suite: a folder of benchmarks, and the toolchains that go with it."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Container, Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -15,6 +15,8 @@ from steelyard.store.toolchain_files import read_toolchains
 from steelyard.suites.programs.manifest import FILE_NAME, Manifest, read_manifest
 
 BUNDLED = Path(__file__).with_name("benchmarks-game")
+
+_NOT_SOURCES = ("target", "node_modules", "expected", "__pycache__", "dump")
 
 
 class Selection(Struct, frozen=True, kw_only=True):
@@ -44,6 +46,8 @@ class Suite(Struct, frozen=True):
     unreadable: dict[str, str]
     """What is wrong with a manifest, by its folder's name."""
     toolchains: Toolchains
+    shared_files: list[Path]
+    """Those outside its benchmarks, which any build may read."""
 
     @property
     def usual_mode(self) -> str:
@@ -74,4 +78,25 @@ def open_suite(folder: Path | None, home: Home, toolchain_files: Sequence[Path] 
                 raise InputError(f"{path}: the `name` {manifest.name} is taken. Give another.")
         except InputError as error:
             unreadable[path.parent.name] = str(error)
-    return Suite(folder, manifests, unreadable, read_toolchains(home, folder, toolchain_files))
+    shared_files = list(files_in(folder, {each.folder for each in manifests.values()}))
+    toolchains = read_toolchains(home, folder, toolchain_files)
+    return Suite(folder, manifests, unreadable, toolchains, shared_files)
+
+
+def files_to_send(folder: Path) -> list[str]:
+    """All that a suite holds, but for hidden files and what builds leave."""
+    everything = files_in(folder, skipped=set(_NOT_SOURCES) - {"expected"})
+    return [str(path.relative_to(folder)) for path in everything if path.is_file()]
+
+
+def files_in(
+    folder: Path, without: Container[Path] = (), skipped: Container[str] = _NOT_SOURCES
+) -> Iterator[Path]:
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [
+            name
+            for name in folders
+            if not name.startswith(".") and name not in skipped
+            if Path(parent, name) not in without
+        ]
+        yield from (Path(parent, name) for name in names if not name.startswith("."))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from math import exp, log
+from operator import truediv
 from statistics import fmean, median
 
 import msgspec
@@ -16,8 +17,10 @@ from steelyard.process.launch import Command, Measured
 from steelyard.process.meter import Meter
 from steelyard.process.rounds import Agreement, Runner, Schedule, Timings, in_rounds
 from steelyard.process.whole_count import Counts, count_command
-from steelyard.stats.ratios import Ratio, Stopping, look_number
+from steelyard.stats.ratios import Ratio, Stopping, have_settled, look_number
 from steelyard.suites.programs.manifest import REFERENCE
+
+USUAL_ROUNDS = 3
 
 
 class Heat(Struct, frozen=True, kw_only=True):
@@ -30,9 +33,26 @@ class Heat(Struct, frozen=True, kw_only=True):
     """A command that is run only once, for the right output."""
 
 
+class Settling(Struct, frozen=True):
+    """When rounds that are to meet those of another run have said enough."""
+
+    precision: float
+    relative: bool
+    """Whether it is the ratios to the reference that must be precise, where there is one."""
+
+    def is_reached(self, timings: Timings) -> bool:
+        if timings.rounds != USUAL_ROUNDS and not look_number(timings.rounds):
+            return False
+        series = {name: timings.wall_s(name) for name in timings.runs}
+        if (base := series.pop(REFERENCE, None)) and self.relative:
+            series = {name: list(map(truediv, each, base)) for name, each in series.items()}
+        return all(have_settled(each, self.precision) for each in series.values())
+
+
 class Method(Struct, frozen=True, kw_only=True):
     schedule: Schedule
     stopping: Stopping
+    settling: Settling | None = None
     meter: Meter | None = None
     any_status: bool = False
 
@@ -54,7 +74,9 @@ def run_heat(heat: Heat, method: Method, agreement: Agreement | None) -> Timed:
         return {new: (timings.wall_s(old), timings.wall_s(new)) for old, new in pairs}
 
     def enough(timings: Timings) -> bool:
-        if not heat.pairs or not look_number(len(next(iter(timings.runs.values())))):
+        if method.settling:
+            return method.settling.is_reached(timings)
+        if not heat.pairs or not look_number(timings.rounds):
             return False
         found = {name: method.stopping.early(*times) for name, times in running(timings).items()}
         if all(found.values()):
