@@ -117,6 +117,8 @@ def test_the_original_tables_of_error_quality(language, got, quality):
         ("javascript", "assert(n > 0, 'low');", raising("AssertionError", "low"), 1),
         ("python", 'raise ValueError("n < 0")', raising("ValueError", "n < 0"), 1),
         ("python", 'raise ValueError(f"{n} < 0")', raising("ValueError", "-1 < 0"), 1),
+        ("csharp", "Debug.Assert(n > 0);", raising("AssertionException"), 0.5),
+        ("csharp", "Debug.Assert(n > 0);", raising("AssertionException", "n > 0"), 0.5),
         ("python", 'raise ValueError("")', raising("ValueError"), 0.5),
         ("python", 'raise ValueError(f"{a}: {b}!")', raising("ValueError", "bad int: 'x'"), 0),
         ("rust", 'panic!("too big")', raising("panic", "attempt to divide by zero"), 0),

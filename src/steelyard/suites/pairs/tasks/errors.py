@@ -63,7 +63,8 @@ class Errors(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         statements = [found[0] for found in self.raising.regex.finditer(source)]
         message = raised.message.strip()
         is_check = any(check.fits(raised, source) for check in self.checks)
-        if is_check and (not message or self.bare.is_in(message)):
+        is_condition = any(f"({message})" in each for each in statements)
+        if is_check and (not message or is_condition or self.bare.is_in(message)):
             return 0.5
         if is_check or (statements and _is_worded_in(message, source)):
             return 1.0
