@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 from typing import NamedTuple
 
 from steelyard.core.errors import InputError
@@ -46,6 +47,7 @@ def listed_price(model: Model, endpoint: str) -> Price | None:
     if found is None:
         return None
 
+    @lru_cache(maxsize=1 << 16)  # the library is slow, and each reply is priced more than once
     def usd(usage: Usage) -> float:
         tokens = genai_prices.Usage(
             input_tokens=usage.input_tokens,

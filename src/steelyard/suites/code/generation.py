@@ -19,6 +19,7 @@ from steelyard.llm.asking import Asking, Order
 from steelyard.llm.backends import open_backend
 from steelyard.llm.messages import Prompt
 from steelyard.llm.model import Abilities, Model
+from steelyard.llm.replies import Reply
 from steelyard.store.database import Database
 from steelyard.store.home import Home
 from steelyard.suites.code.extraction import extract
@@ -81,6 +82,7 @@ class Generation:
         self, request: GenerationRequest, task_set: TaskSet, database: Database, sanitize: bool
     ) -> None:
         self._request, self._sanitize = request, sanitize
+        self._programs: dict[tuple[int, int], str] = {}
         self.tasks = request.tasks_of(task_set.tasks)
         self.counts = [request.order.samples] * len(self.tasks)
         folder = request.root / name_from(task_set.name)
@@ -124,6 +126,8 @@ class Generation:
         try:
             with closing(self._asking.arrivals(_WAIT_S)) as batches:
                 for batch in batches:
+                    for arrival in batch:  # while the others are on their way
+                        self._program(*arrival)
                     show_progress(arrived := arrived + len(batch), total)
         except PlatformError as error:
             raise PlatformError(
@@ -148,21 +152,30 @@ class Generation:
         with closing(self._asking.arrivals(0, first)) as batches:
             for batch in batches:
                 yield [
-                    (p * samples + n, reply.as_answer(self._program(p, reply.text), price))
+                    (p * samples + n, reply.as_answer(self._program(p, n, reply), price))
                     for p, n, reply in batch
                 ]
 
     def _samples(self) -> Iterator[TaskSamples]:
         for position, task in enumerate(self.tasks):
-            texts = [reply.text for reply in self._asking.cache.get(position).values()]
-            programs = [self._program(position, text) for text in texts]
-            yield TaskSamples(task.id, programs, [self._whole(position, text) for text in texts])
+            replies = self._asking.cache.get(position)
+            yield TaskSamples(
+                task.id,
+                [self._program(position, n, reply) for n, reply in replies.items()],
+                [self._whole(position, reply.text) for reply in replies.values()],
+            )
 
     def _whole(self, position: int, text: str) -> str:
         prompt = self._asking.prompts[position]
         return text if prompt.chat else prompt.text + text
 
-    def _program(self, position: int, text: str) -> str:
+    def _program(self, position: int, sample: int, reply: Reply) -> str:
+        """It is wanted to judge it, and again for the files."""
+        if (position, sample) not in self._programs:
+            self._programs[position, sample] = self._extracted(position, reply.text)
+        return self._programs[position, sample]
+
+    def _extracted(self, position: int, text: str) -> str:
         task, prompt = self.tasks[position], self._asking.prompts[position]
         text = text[-MAX_SAMPLE_CHARACTERS:]  # the answer comes last
         if not self._sanitize:

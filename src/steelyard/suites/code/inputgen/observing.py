@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
 from importlib.resources import files
 from typing import Any, Literal
 
@@ -14,7 +14,7 @@ from steelyard.core.errors import InputError
 from steelyard.process.sandbox import Sandbox
 from steelyard.suites.code.arguments import restored
 from steelyard.suites.code.calls import Called, call_each
-from steelyard.suites.code.contracts import contract_program
+from steelyard.suites.code.contracts import contract_program, has_contract
 from steelyard.suites.code.execution import Launcher
 from steelyard.suites.code.inputgen.set_order import with_sets_reversed
 from steelyard.suites.code.oracles import oracle_for
@@ -47,7 +47,9 @@ class Observer:
         self._launcher, self._sandbox, self._task = launcher, sandbox, task
 
     def contract(self, inputs: Sequence[str], most_steps: int) -> list[Observation]:
-        return self._observe(contract_program(self._task), None, inputs, most_steps)
+        if self._contract is None:
+            return [Observation("returned", 0)] * len(inputs)
+        return self._observe(self._contract, None, inputs, most_steps)
 
     def reference(self, inputs: Sequence[str], most_steps: int) -> list[Observation]:
         task = self._task
@@ -67,6 +69,10 @@ class Observer:
             for each in (source, turned)
         )
         return list(map(_differ, forward, backward))
+
+    @cached_property
+    def _contract(self) -> str | None:
+        return contract_program(self._task) if has_contract(self._task) else None
 
     def _observe(
         self, source: str, view: str | None, inputs: Sequence[str], most_steps: int
