@@ -25,6 +25,8 @@ FILES = {
 # EvalPlus runs out of memory on its own copy of the expected outputs. The sample makes the same
 # call as the reference.
 PEERS_FAULTS = {"starcoder2-mbpp": [("Mbpp/255", "plus")]}
+# One answer to Mbpp/599 takes 35 to 50 s of its 60: on a slow machine it sits at the limit.
+ROOMY = {"EVALPLUS_TIMEOUT_PER_TASK": 180}
 
 
 def rows_of(path):
@@ -118,8 +120,7 @@ def test_special_rules(judges, task_id, source, passes):
 def test_we_agree_with_evalplus(tmp_path, name):
     samples = shared(f"data/samples/{name}{FILES[name]}.jsonl.gz")
     dataset = "mbpp" if "mbpp" in name else "humaneval"
-    # One answer to Mbpp/599 takes 35 to 50 s of its 60: on a slow machine it sits at the limit.
-    results = evaluate(dataset, samples, tmp_path / "out.json", EVALPLUS_TIMEOUT_PER_TASK=180)
+    results = evaluate(dataset, samples, tmp_path / "out.json", **ROOMY)
     ours = {task_id: iter(rows) for task_id, rows in results["eval"].items()}
     differing = []
     for theirs in rows_of(shared(f"data/samples/{name}.peer.jsonl")):
@@ -135,8 +136,9 @@ def test_we_agree_with_evalplus(tmp_path, name):
 
 
 def test_two_models_can_be_compared(tmp_path):
+    output = tmp_path / "out.json"  # with the limits above, their verdicts are reused
     old, new = (
-        evaluate("humaneval", shared(f"data/samples/{name}.jsonl.gz"), tmp_path / "out.json")
+        evaluate("humaneval", shared(f"data/samples/{name}.jsonl.gz"), output, **ROOMY)
         for name in ("chat-humaneval.sanitized", "starcoder2-humaneval")
     )
     plus = compare(old["evaluation"], new["evaluation"]).metrics["plus pass@1"]

@@ -4,11 +4,12 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
-from support.commands import shared
+from support.commands import shared, write_rows
 from support.tasks import task
 
 from steelyard.core.errors import InputError, PlatformError
 from steelyard.store.home import Home
+from steelyard.suites.code.sanitizing import SanitizeRequest, sanitize_samples
 from steelyard.suites.code.tasks import DatasetChoice, open_tasks
 
 HUMANEVAL = "/evalplus/humanevalplus_release/releases/download/v0.1.10/"
@@ -104,3 +105,10 @@ def test_an_override_that_is_not_the_variant_asked_for_is_called_out(home, tmp_p
         "in place of MbppPlus-NoExtreme"
         in open_tasks(DatasetChoice("mbpp", False, True), Home()).note
     )
+
+
+def test_sanitizing_asks_for_the_version_of_mbpp_that_was_named(tmp_path, monkeypatch):
+    monkeypatch.setenv("MBPP_OVERRIDE_PATH", str(write_rows(tmp_path / "t", [task("Mbpp/2")])))
+    samples = write_rows(tmp_path / "s.jsonl", [{"task_id": "Mbpp/2", "solution": ""}])
+    report = sanitize_samples(SanitizeRequest(samples=samples, mbpp_version="v0.2.1"), Home())
+    assert "v0.2.1" in report.warnings[0]
