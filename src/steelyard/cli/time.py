@@ -1,6 +1,5 @@
 """`steelyard time`: which of these commands is faster, and is the difference real?"""
 
-import math
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +8,6 @@ from typer import Argument, Option
 
 from steelyard.cli.output import JsonFlag, MeterOption, show
 from steelyard.cli.programs import PerfFlag, PinOption, TimeoutOption
-from steelyard.core.errors import InputError
 
 _USUAL_TIME_S = 5.0
 _SINGLE_COMMAND_TIME_S = 2.0
@@ -53,9 +51,6 @@ def time(
     from steelyard.suites.programs.report import time_report
     from steelyard.suites.programs.timing import Method
 
-    for flag, share in ("--threshold", threshold), ("--tolerance", tolerance):
-        if share is not None and not math.isfinite(share):
-            raise InputError(f"{flag} is {share}. Give a number, such as 0.1.")
     if repeats is None and max_time is None:
         max_time = _USUAL_TIME_S if len(commands) > 1 else _SINGLE_COMMAND_TIME_S
     method = Method(

@@ -10,10 +10,10 @@ import ctypes
 import fcntl
 import marshal
 import os
+import resource
 import select
 import struct
 import time
-from typing import Any
 
 PASSED = struct.Struct("5i")
 """The descriptors of a request: the command's three streams, its lifeline, and its settings."""
@@ -30,7 +30,7 @@ _FIRST_FREE_DESCRIPTOR = 10
 _PR_SET_CHILD_SUBREAPER = 36
 _AWAITED = (_signal.SIGCHLD, _signal.SIGIO)
 
-Ends = dict[int, tuple[int, Any]]
+Ends = dict[int, tuple[int, resource.struct_rusage]]
 """Each process's status and use of resources."""
 
 
@@ -74,7 +74,7 @@ def _run(control: _socket.socket, *descriptors: int) -> None:
     _kill_all(ends)
     os.close(release)
     usages = [usage for _, usage in ends.values()]
-    user_s, system_s = (sum(usage[n] for usage in usages) for n in (0, 1))
+    user_s, system_s = sum(u.ru_utime for u in usages), sum(u.ru_stime for u in usages)
     code, peak_kb = os.waitstatus_to_exitcode(ends[pid][0]), max(u.ru_maxrss for u in usages)
     control.send(ENDED.pack(code, timed_out, wall_s, user_s, system_s, peak_kb))
 

@@ -179,7 +179,7 @@ def dump_report(dumped: Dumped) -> Report:
     return Report(
         warnings=list(_not_run(outcomes)),
         notes=[
-            f"{path}{'' if path.stat().st_size else ' (no function matches)'}"
+            f"{path}{'' if path.stat().st_size else ' (no function matches; was it inlined?)'}"
             for path in dumped.files
         ],
         document={
