@@ -222,7 +222,6 @@ class TrialRun:
             trials.add_scores(connection, self._key, scores)
             if self._reuse and self._workers.scope() == self._reuse.scope:
                 self._reuse.save(connection)
-            evaluations.add_elapsed(connection, self._key, self._saved_at - before)
-            state = evaluations.state_of(connection, self._key)
+            state = evaluations.add_elapsed(connection, self._key, self._saved_at - before)
         self._finished += len(scores)
         return state

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
 from steelyard.core.errors import InputError
 from steelyard.core.evaluation import Evaluation, Runtime, State
@@ -14,6 +14,13 @@ from steelyard.store.schema import evaluations
 
 _PARTS = ("benchmark", "dataset", "candidate")
 _NEWEST_FIRST = select(evaluations).order_by(evaluations.c.key.desc())
+# Made once, as a run executes it twenty times a second.
+_ADD_ELAPSED = (
+    evaluations.update()
+    .where(evaluations.c.key == bindparam("chosen"))
+    .values(elapsed_s=evaluations.c.elapsed_s + bindparam("seconds"))
+    .returning(evaluations.c.state)
+)
 
 
 class Stored(NamedTuple):
@@ -82,9 +89,10 @@ def complete(
     connection.execute(update.values(state="complete", error=None, waiting=None, **results))
 
 
-def add_elapsed(connection: Connection, key: int, seconds: float) -> None:
-    update = evaluations.update().filter_by(key=key)
-    connection.execute(update.values(elapsed_s=evaluations.c.elapsed_s + seconds))
+def add_elapsed(connection: Connection, key: int, seconds: float) -> State:
+    """Returns its state, as another process may have cancelled it."""
+    state: State = connection.scalars(_ADD_ELAPSED, {"chosen": key, "seconds": seconds}).one()
+    return state
 
 
 def state_of(connection: Connection, key: int) -> State:

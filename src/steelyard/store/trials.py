@@ -14,6 +14,7 @@ from steelyard.store.schema import answers, reusable_scores, scores
 _ANSWER = list(answers.c)[1:]
 _SCORE = list(scores.c)[1:]
 _SOME_KEYS = reusable_scores.c.key.in_(bindparam("keys", expanding=True))
+_FORGET_SOME = reusable_scores.delete().where(_SOME_KEYS)
 
 
 def add_answers(connection: Connection, key: int, rows: Iterable[tuple[int, Answer]]) -> None:
@@ -146,7 +147,7 @@ def slow_trials(connection: Connection, key: int, least_s: float) -> dict[int, f
 
 def keep_for_reuse(connection: Connection, found: Mapping[str, Score]) -> None:
     if found:
-        connection.execute(reusable_scores.delete().where(_SOME_KEYS), {"keys": list(found)})
+        connection.execute(_FORGET_SOME, {"keys": list(found)})
         rows = ((key, *astuple(score)[:4]) for key, score in found.items())
         insert_rows(connection, reusable_scores, rows)
 
