@@ -37,6 +37,7 @@ PLACEHOLDERS = {
 }
 SMALLER = {
     r"^steelyard programs": "--suite suite",
+    r"^steelyard programs run .*--(output|compare)": "--repeats 3",
     r"^steelyard code perf (?!.*--dataset)": "--dataset heavy.jsonl",
     r"^steelyard code curate": "--min-clusters 1 --min-instructions 1",
     r"^steelyard pairs check *$": "--filter gcd",

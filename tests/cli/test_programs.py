@@ -23,7 +23,7 @@ from steelyard.core.errors import InputError
 from steelyard.store.home import Home
 from steelyard.suites.programs.checking import check_programs
 from steelyard.suites.programs.choice import Choice
-from steelyard.suites.programs.suite import BUNDLED, open_suite
+from steelyard.suites.programs.suite import BUNDLED, files_to_send, open_suite
 
 pytestmark = [needs_linux, needs("gcc", "objdump")]
 
@@ -99,6 +99,19 @@ def test_every_ready_toolchain_builds_runs_and_dumps(suite):
     files = programs("dump")["files"]
     assert len(files) == 11
     assert all((suite.parent / file).stat().st_size > 100 for file in files)
+
+
+@needs("cargo")
+def test_cargos_hidden_settings_are_part_of_a_build_and_travel_without_its_credentials(suite):
+    folder = write_benchmark(suite, "a", {}, variants=[{"variant": "v", "file": "Cargo.toml"}])
+    (folder / "Cargo.toml").write_text(READY["crate/Cargo.toml"].replace("../", ""))
+    (folder / "a.rs").write_text('fn main() { println!("size {}", env!("SIZE")); }')
+    (suite / ".cargo").mkdir()
+    (suite / ".cargo/credentials.toml").touch()
+    for size, status in (1, 0), (2, 1):
+        (suite / ".cargo/config.toml").write_text(f'env.SIZE = "{size}"')
+        programs("check", "--variants-only", status=status)
+    assert [name for name in files_to_send(suite) if name[0] == "."] == [".cargo/config.toml"]
 
 
 @needs("rustc")

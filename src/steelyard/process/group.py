@@ -65,7 +65,7 @@ class Group:
     def _resident(self, pid: str) -> int:
         status = self._members[pid]
         if status[_STATE] == b"Z":  # its first thread has ended, and others may go on
-            with suppress(OSError):
+            with suppress(OSError, IndexError):
                 last = os.listdir(f"/proc/{pid}/task")[-1]
                 status = _status(f"/proc/{pid}/task/{last}") or status
         return int(status[_RESIDENT]) * os.sysconf("SC_PAGE_SIZE")

@@ -2,8 +2,10 @@
 
 import os
 import platform
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
+from itertools import takewhile
 from math import ceil
 from pathlib import Path
 
@@ -11,10 +13,15 @@ from pathlib import Path
 @cache
 def processor() -> str:
     with suppress(OSError), open("/proc/cpuinfo") as facts:
-        for line in facts:
-            if line.startswith("model name"):
-                return line.partition(":")[2].strip()
+        return processor_from(takewhile(str.strip, facts))
     return platform.machine()
+
+
+def processor_from(lines: Iterable[str]) -> str:
+    """Most Arm processors have no name, only the numbers of their maker and their design."""
+    facts = {name.strip(): fact.strip() for name, _, fact in (n.partition(":") for n in lines)}
+    numbers = (facts[name] for name in ("CPU implementer", "CPU part") if name in facts)
+    return facts.get("model name") or " ".join([platform.machine(), *numbers])
 
 
 def usable_cores() -> int:
