@@ -9,7 +9,7 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, median
 
 from measuring import STEELYARD, print_machine, print_table
 
@@ -71,14 +71,18 @@ class Stream:
             yield "`--against`, 20% more work", *self.side_by_side(120, "--repeats=20")
 
     def compare(self, count):
-        """Each run is gated against the one before it, and is the baseline of the next."""
+        """Each unchanged run is gated against the one before it, and is the next baseline."""
         _, last = self.run("--output=last.json")
-        for _ in range(count):
+        for number in range(count):
             failed, program = self.run("--compare=last.json", "--output=next.json")
+            runs = 2 * len(program["runs"])
+            yield "`--compare`, unchanged", failed, runs
+            grew = median(program["runs"][:3]) > 1.1 * median(last["runs"][:3])
+            yield "The medians of their first three rounds, against a plain 10%", grew, 6
+            if number % 2:
+                failed, slower = self.run("--compare=last.json", f"--toolchain={MORE.format(120)}")
+                yield "`--compare`, 20% more work", failed, 2 * len(slower["runs"])
             os.replace(self.folder / "next.json", self.folder / "last.json")
-            yield "`--compare`, unchanged", failed, 6
-            grew = program["median_s"] > 1.1 * last["median_s"]
-            yield "The same runs' medians against a plain 10% threshold", grew, 6
             last = program
 
 
