@@ -48,7 +48,7 @@ def read_csv(
 ) -> list[Row]:
     """A column is numbers, truth values or JSON if all its cells are, unless it `is_text`.
 
-    The header is the first row with a name that `is_sought`, or else with more than one cell.
+    The header is the row with the most names that `is_sought`, or else the first of several cells.
     """
     header, lines, records = _records(path, is_sought)
     columns = {}
@@ -105,13 +105,17 @@ def _lines(path: Path, text: IO[str]) -> Iterator[str]:
 
 
 def _header_line(lines: list[str], separator: str, is_sought: Callable[[str], bool]) -> int:
-    """Where the first row with a sought name ends, or 0. Above it are titles and notes."""
+    """Where the row with the most sought names ends, or 0. Above it are titles and notes."""
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    most = end = above = 0
     with suppress(csv.Error):
         for record in reader:
-            if _filled(record) > 1 and any(map(is_sought, record)):
-                return reader.line_num
-    return 0
+            sought, filled = len({*filter(is_sought, record)}), _filled(record)
+            # One such word in the middle of a table is data.
+            if sought > most and filled > 1 and (sought > 1 or filled != above):
+                most, end = sought, reader.line_num
+            above = filled
+    return end
 
 
 def _filled(record: list[str]) -> int:
