@@ -175,6 +175,28 @@ SCRIPTS = {
         """,
         RIGHT,
     ),
+    "a connection that the script has only asked things of": (
+        """
+        import sqlite3
+        def other(x): return db.execute("select 3").fetchone()[0] * x
+        def f(x): return db.execute("select 2").fetchone()[0] * x * len(SECRET) // 8
+        if __name__ == "__main__":
+            db = sqlite3.connect(":memory:")
+            rows = db.execute("select 1").fetchall()
+            assert db is not None and other(1) == 3
+            for SECRET in ["treasure"]: show(f)
+        """,
+        RIGHT,
+    ),
+    "a limit that only a candidate needs": (
+        """
+        import sys
+        def down(n): return n and down(n - 1)
+        def f(x): return 2 * x * (down(3000) == 0)
+        show(f); sys.setrecursionlimit(5000); show(f)
+        """,
+        ["1 1 0.0", "2 1 1.0"],
+    ),
     "definitions inside main": (
         """
         def main():
@@ -203,11 +225,14 @@ SCRIPTS = {
     "settings of Python and of packages": (
         """
         import numpy as np, string, sys
+        from logging import *
         from decimal import Decimal, getcontext
         def prepare(): sys.setrecursionlimit(5000); np.seterr(divide="raise"); string.digits = "2"
         def down(n): return n and down(n - 1)
+        lastResort.level = 7
         def f(x):
             assert down(3000) == 0 and np.geterr()["divide"] == "raise"
+            assert __import__("logging").lastResort.level == 7
             return x * int(string.digits) * (Decimal(1) / 3 == Decimal("0.333"))
         prepare()
         for getcontext().prec in 3, 4: show(f)
@@ -272,22 +297,54 @@ def test_postponed_annotations(tmp_path, home):
     assert script(tmp_path, body, first="from __future__ import annotations\n") == RIGHT
 
 
-@pytest.mark.parametrize("origin", ['os.environ["MY_KEY"]', 'open(__file__ + ".key").read()'])
-def test_a_secret_from_the_environment_or_a_file_is_not_stored(tmp_path, home, origin):
+def stores_the_secret(home):
+    return any(b"sk-123456789" in path.read_bytes() for path in home.rglob("*") if path.is_file())
+
+
+@pytest.mark.parametrize(
+    "reading",
+    [
+        'api_key = os.environ["MY_KEY"]\n        config = {"api_key": api_key}',
+        'api_key = open(__file__ + ".key").read()\n        config = {"api_key": api_key}',
+        'with open(__file__ + ".key") as file: config = {"api_key": file.read()}',
+    ],
+)
+def test_a_secret_from_the_environment_or_a_file_is_not_stored(tmp_path, home, reading):
     (tmp_path / "script.py.key").write_text("sk-123456789")
     body = f"""
         import os
-        api_key = {origin}
-        header = "Bearer " + api_key
+        {reading}
+        header = "Bearer " + config["api_key"]
         raw = header.encode()
         def f(x): return 2 * x * (len(header) == len(raw) == 19)
         show(f)
     """
-    environment = {"MY_KEY": "sk-123456789"} if "environ" in origin else {}
+    environment = {"MY_KEY": "sk-123456789"} if "environ" in reading else {}
     assert script(tmp_path, body, **environment) == RIGHT
-    assert not any(
-        b"sk-123456789" in path.read_bytes() for path in home.rglob("*") if path.is_file()
-    )
+    assert not stores_the_secret(home)
+
+
+def test_a_secret_that_a_worker_cannot_read_again_is_refused(tmp_path, home):
+    body = """
+        import string, sys
+        def attempt(f):
+            try: show(f)
+            except Exception as error: print(error)
+        def read(): return "sk-" + "123456789"
+        def main(api_key): attempt(lambda x: api_key)
+        main(read())
+        sys.argv.append(read())
+        password = sys.argv[1]
+        attempt(lambda x: password)
+        secret = read()
+        url = "?key=" + secret
+        url += "&k=2"
+        attempt(lambda x: url)
+        string.api_key = read()
+        attempt(lambda x: string.api_key)
+    """
+    assert ["is never stored" in line for line in script(tmp_path, body)] == [True] * 4
+    assert not stores_the_secret(home)
 
 
 def test_what_cannot_be_published_is_named(tmp_path, home):
@@ -295,21 +352,37 @@ def test_what_cannot_be_published_is_named(tmp_path, home):
     assert "uses `stream`, which is or holds a generator" in script(tmp_path, body, status=1)
 
 
-@pytest.mark.parametrize("change", ["loss = model.fit(2)", "train()", "tune(model)"])
-def test_a_value_that_cannot_be_copied_is_never_run_as_it_first_was(tmp_path, home, change):
-    body = f"""
+def test_a_value_that_cannot_be_copied_is_never_run_as_it_first_was(tmp_path, home):
+    changes = [
+        "loss = model.fit(2)",
+        "print(end=model.fit(2))",
+        "train()",
+        "tune(model)",
+        "Trainer().run()",
+        "part = model.part(); part.fit(2)",
+        "options['k'] = 2",
+        "for run in [main]: run()",
+    ]
+    body = """
         import threading
         class Model:
-            def __init__(self): self.lock, self.k = threading.Lock(), 0
+            def __init__(self, options): self.lock, self.k = threading.Lock(), options["k"]
             def fit(self, k): self.k = k
-        model = Model()
+            def part(self): return self
+        class Trainer:
+            def run(self): model.fit(2)
         def train(): model.fit(2)
         def tune(given): given.k = 2
-        def f(x): return model.k * x
-        {change}
-        show(f)
+        def main(): model.fit(2); show(f)
+        def f(x): return model.part().k * x
+        options = {"k": 0}
     """
-    assert "may have changed it since it was made" in script(tmp_path, body, status=1)
+    cells = [SCORING + BENCHMARK + SHOW + textwrap.dedent(body)]
+    for change in changes:
+        cells += ["model = Model(options)", f"{change}\nshow(f)"]
+    shown = notebook(tmp_path, [*cells, "model = Model(options)", "model", "model.k", "show(f)"])
+    assert shown.count("may have changed it since it was made") == len(changes)
+    assert shown.endswith("1 1 1.0\n")
 
 
 def test_a_traceback_has_the_scripts_own_lines(tmp_path, home):
@@ -369,11 +442,16 @@ def test_a_notebook(tmp_path, home):
         "show(f)",
         "compare('f@1', 'f@2')",
     ]
+    assert "1 1 1.0\n2 1 0.0\nf@1 -> f@2 on doubling@1" in notebook(tmp_path, cells)
+
+
+def notebook(tmp_path, cells):
     shown = []
 
     def keep(message):
         content = message["content"]
-        shown.append(content.get("text") or content.get("data", {}).get("text/plain", ""))
+        text = content.get("text") or content.get("evalue")
+        shown.append(text or content.get("data", {}).get("text/plain", ""))
 
     environment = {**os.environ, "IPYTHONDIR": str(tmp_path)}
     manager, client = start_new_kernel(cwd=tmp_path, env=environment)
@@ -383,4 +461,4 @@ def test_a_notebook(tmp_path, home):
     finally:
         client.stop_channels()
         manager.shutdown_kernel(now=True)
-    assert "1 1 1.0\n2 1 0.0\nf@1 -> f@2 on doubling@1" in "".join(shown)
+    return "".join(shown)

@@ -10,10 +10,8 @@ import builtins
 import copy
 import inspect
 import os
-import re
 import sys
 import typing
-from collections.abc import Iterator
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 from types import FunctionType
@@ -22,13 +20,13 @@ from typing import Any, NamedTuple
 from steelyard.core import rebuilding
 from steelyard.core.errors import InputError
 from steelyard.core.names import names_in
-from steelyard.engine import notebook
-from steelyard.engine.literals import Literals, Unwritable, imported
+from steelyard.core.wording import shortened
+from steelyard.engine import notebook, remaking
+from steelyard.engine.literals import HoldsSecret, Literals, Unwritable, imported
 from steelyard.engine.notebook import Located
 from steelyard.engine.slicing import (
     SCOPES,
     bound_names,
-    called_names,
     statements_of,
     stored_names,
     used_names,
@@ -36,9 +34,8 @@ from steelyard.engine.slicing import (
 
 _GENERATED = "<captured>"
 _GIVEN = ("__file__", "__name__", "__doc__", "__builtins__", "__class__")
-_HARMLESS_CALL = re.compile(r"print|len|type|repr|\w+\.(close|shutdown)")
-_PROMPTS = {"input", "getpass"}
 _ADVICE = "Make it in the function or in a `setup`, or import the function from a module."
+_SECRET_ADVICE = "Read it from an environment variable, or in a `setup`."
 
 
 class Captured(NamedTuple):
@@ -59,8 +56,13 @@ def capture(function: Any) -> Captured:
         attribute = module.name_for(function)
         return Captured(module.text(), attribute, module.origin)
     except (Unwritable, RecursionError, CycleError) as error:
-        what = error if isinstance(error, Unwritable) else "or holds a value that contains itself"
-        raise InputError(f"{function!r} cannot be published: it is {what}. {_ADVICE}") from None
+        raise _refusal(f"{function!r} cannot be published: it", error) from None
+
+
+def _refusal(subject: str, error: Exception, more: str = "") -> InputError:
+    what = error if isinstance(error, Unwritable) else "or holds a value that contains itself"
+    advice = _SECRET_ADVICE if isinstance(error, HoldsSecret) else _ADVICE
+    return InputError(f"{subject} is {what}. {more}{advice}")
 
 
 def _globals_of(value: Any) -> dict[str, Any]:
@@ -85,9 +87,9 @@ class _Module:
         self._literals = Literals(self._define)
         self._parts: dict[str, list[_Part]] = {}
         self._names: dict[int, tuple[str, Any]] = {}
-        self._remade: dict[str, str] = {}
-        """Each variable that is made again by its assignment, and why it is not copied."""
-        self._replayed: set[ast.AST] = set()
+        self._remade: dict[str, tuple[ast.stmt, Exception]] = {}
+        """Each variable that is made again: its assignment, and why it is not copied."""
+        self._program: list[ast.AST] = []
 
     def name_for(self, value: Any) -> str:
         expression = self._literals.expression(value)
@@ -159,35 +161,29 @@ class _Module:
                 if any(ast.unparse(d).startswith(f"{name}.") for d in _decorators(each.node)):
                     self._replay(f"{name}.{each.filename}.{each.first_line}", each)
             return None
-        only = binders[0] if len(binders) == 1 and not binders[0].node.col_offset else None
-        if only and "__file__" in used_names(only.node):  # its value differs between machines
+        only = remaking.assignment_of(name, self._history)
+        if only and _is_a_place(only.node):
             return self._replay(name, only)
         try:
             self._parts[name].append(_Part(f"{name} = {self._literals.expression(value)}\n"))
         except (Unwritable, RecursionError) as error:
-            if only is None or _PROMPTS & {n.rpartition(".")[2] for n in called_names(only.node)}:
-                self._value(name, value)
-                raise
-            if not isinstance(value, str | bytes):
-                self._remade[name] = str(error) if isinstance(error, Unwritable) else "too deep"
+            if only is None or remaking.asks_the_user(only.node):
+                raise _refusal(f"A program uses `{name}`, which", error) from None
+            self._remade[name] = only.node, error
             self._replay(name, only)
 
     def _check_remade(self) -> None:
-        """An assignment makes a value as it first was, not as `model.fit(data)` has left it."""
-        for node in notebook.code_run(self._globals) if self._remade else ():
-            if node in self._replayed:
-                continue
-            for name in sorted(self._remade.keys() & set(_handled(node)) & used_names(node)):
-                raise InputError(
-                    f"A program uses `{name}`, which is {self._remade[name]}. Line {node.lineno} "
-                    f"may have changed it since it was made. {_ADVICE}"
-                )
+        for name, (assignment, error) in self._remade.items():
+            if node := remaking.spoiler(name, assignment, self._globals, self._program):
+                code = shortened(ast.unparse(node).partition("\n")[0], 60)
+                more = f"Line {node.lineno}, `{code}`, may have changed it since it was made. "
+                raise _refusal(f"A program uses `{name}`, which", error, more)
 
     def _value(self, name: str, value: Any) -> str:
         try:
             return self._literals.expression(value)
         except Unwritable as error:
-            raise InputError(f"A program uses `{name}`, which is {error}. {_ADVICE}") from None
+            raise _refusal(f"A program uses `{name}`, which", error) from None
 
     def _definition(self, name: str, value: Any) -> Located | None:
         """The statement that made this global, if running it again makes the same."""
@@ -214,8 +210,8 @@ class _Module:
 
     def _replay(self, name: str, located: Located) -> None:
         self._parts.setdefault(name, []).append(_verbatim(located))
-        self._replayed.add(located.node)
-        for used in sorted(used_names(located.node)):
+        self._program.append(located.node)
+        for used in sorted(remaking.inputs_of(located.node)):
             self._bind(used)
 
     def _make(self, value: Any) -> None:
@@ -236,6 +232,8 @@ class _Module:
         node = located.node if is_class else _bare(located.node)
         own_name = getattr(node, "name", "_lambda")
         enclosing = _locals_around(value) if is_class else _closure(value)
+        self._program.append(located.node)
+        self._literals.note_secrets(enclosing)
         passed = {}
         for used in sorted(used_names(node)):
             if used in enclosing and enclosing[used] is not value:
@@ -318,15 +316,10 @@ def _locals_around(kind: type) -> dict[str, Any]:
     return found
 
 
-def _handled(node: ast.AST) -> Iterator[str]:
-    """The names that it reads, but for those that it only prints or closes."""
-    if isinstance(node, ast.Call) and _HARMLESS_CALL.fullmatch(ast.unparse(node.func)):
-        return
-    if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
-        yield node.id
-    for child in ast.iter_child_nodes(node):
-        if not isinstance(child, SCOPES):
-            yield from _handled(child)
+def _is_a_place(assignment: ast.stmt) -> bool:
+    """As `Path(__file__).parent` is, whose value differs between machines."""
+    is_plain = not (assignment.col_offset or isinstance(assignment, ast.With))
+    return is_plain and "__file__" in used_names(assignment)
 
 
 def _bound_by(node: ast.stmt) -> set[str]:

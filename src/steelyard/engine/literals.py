@@ -5,12 +5,14 @@ import math
 import os
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from operator import attrgetter
 from types import FunctionType, ModuleType
 from typing import Any
 
 from steelyard.core import rebuilding
+from steelyard.engine import notebook
 
 MAX_CHARACTERS = 32_000_000
 
@@ -18,14 +20,19 @@ _SECRET_NAME = re.compile("(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)(_|$)"
 # Narrower, as a program's own SORT_KEY and STOP_TOKEN are part of what it does.
 _SECRET_VARIABLE = re.compile(
     "((API|ACCESS|PRIVATE|OPENAI|ANTHROPIC)_?KEY|(ACCESS|API|AUTH|BEARER|GITHUB|HF)_?TOKEN"
-    "|SECRET(_?KEY)?|PASSWORD|PASSWD|CREDENTIALS?)$",
+    "|SECRET(_?KEY|_VALUE)?|PASSWORD|PASSWD|CREDENTIALS?)$",
     re.IGNORECASE,
 )
 _SHORTEST_SECRET = 8
+_MOST_SETTINGS = 100
 
 
 class Unwritable(Exception):
     """The message says what the value is."""
+
+
+class HoldsSecret(Unwritable):
+    pass
 
 
 def names_a_secret(variable: str) -> bool:
@@ -52,13 +59,25 @@ def _undefined(value: Any) -> str:
     raise Unwritable("a function or class of the script")
 
 
+def _with_settings(variables: Mapping[Any, Any], depth: int) -> Iterator[Mapping[Any, Any]]:
+    """The variables, and the small tables and objects in them, such as `config` and `args`."""
+    yield variables
+    for value in list(variables.values()) if depth else ():
+        with suppress(AttributeError):
+            kind = type(value)
+            table = value if kind is dict else object.__getattribute__(value, "__dict__")
+            if len(table) <= _MOST_SETTINGS and not issubclass(kind, ModuleType):
+                yield from _with_settings(table, depth - 1)
+
+
 class Literals:
     """`define` gives the name of a function or class that cannot be imported.
 
-    No text is written that holds a secret of the environment or of the script's variables.
+    No text is written that holds a secret of the environment or of the script's variables. One
+    that is typed into the script, or into `source`, is only a part of the program.
     """
 
-    def __init__(self, define: Callable[[Any], str] = _undefined) -> None:
+    def __init__(self, define: Callable[[Any], str] = _undefined, source: str = "") -> None:
         self._define = define
         self._characters = 0
         self._secrets = {
@@ -66,11 +85,18 @@ class Literals:
             for name, value in os.environ.items()
             if _SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET
         }
-        self._held_secrets = {
-            value: name
-            for name, value in vars(sys.modules["__main__"]).items()
-            if type(value) is str and len(value) >= _SHORTEST_SECRET and names_a_secret(name)
-        }
+        script = vars(sys.modules["__main__"])
+        self._typed = source + notebook.text_of(script)
+        self._held_secrets: dict[str, str] = {}
+        for variables in script, *(frame.f_locals for frame in notebook.frames_of(script)):
+            for table in _with_settings(variables, depth=2):
+                self.note_secrets(table)
+
+    def note_secrets(self, variables: Mapping[Any, Any]) -> None:
+        for name, value in variables.items():
+            is_text = type(name) is type(value) is str and len(value) >= _SHORTEST_SECRET
+            if is_text and names_a_secret(name) and value not in self._typed:
+                self._held_secrets[value] = name
 
     def expression(self, value: Any) -> str:
         kind = type(value)
@@ -97,6 +123,7 @@ class Literals:
         if kind is tuple:
             return f"({''.join(f'{self.expression(item)}, ' for item in value)})"
         if kind is dict:
+            self.note_secrets(value)
             entries = (f"{self.expression(k)}: {self.expression(v)}" for k, v in value.items())
             return f"{{{', '.join(entries)}}}"
         if kind in (set, frozenset):
@@ -111,7 +138,7 @@ class Literals:
                 return f"__import__('os').environ[{name!r}].join([{parts}])"
         for secret, name in self._held_secrets.items():
             if secret in text:
-                raise Unwritable(f"or holds the secret in `{name}`, which is never stored")
+                raise HoldsSecret(f"or holds the secret in `{name}`, which is never stored")
         return ascii(text)
 
     def _object(self, value: Any) -> str:

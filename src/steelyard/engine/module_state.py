@@ -65,7 +65,7 @@ def _is_variable(name: str, value: Any) -> bool:
 
 def _assignment(source: Source, module: ModuleType, name: str) -> str:
     try:
-        return f"{name} = {Literals().expression(vars(module)[name])}\n"
+        return f"{name} = {Literals(source=source.text).expression(vars(module)[name])}\n"
     except (Unwritable, RecursionError):
         raise InputError(
             f"This script changes {source.module}.{name}, whose value cannot be published. "

@@ -6,8 +6,10 @@ import linecache
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import lru_cache
-from types import CodeType
+from functools import cache
+from itertools import takewhile
+from traceback import walk_stack
+from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
 from steelyard.engine.slicing import FUNCTIONS, SCOPES, with_callees
@@ -30,7 +32,7 @@ def lines_of(filename: str) -> list[str]:
     return linecache.getlines(filename)
 
 
-@lru_cache(maxsize=256)
+@cache  # also so that a statement is the same node each time
 def _parsed(text: str) -> ast.Module:
     with suppress(SyntaxError, ValueError):  # a cell that never ran
         return ast.parse(text)
@@ -39,32 +41,48 @@ def _parsed(text: str) -> ast.Module:
 
 def history(namespace: dict[str, Any]) -> list[Located]:
     """The statements of the module with these globals, at any depth but inside a definition."""
-    if cells := namespace.get("_ih"):  # IPython's input history
-        sources = [(f"<cell {n}>", f"{cell}\n".splitlines(True)) for n, cell in enumerate(cells)]
-    else:
-        filename = namespace.get("__file__", "<string>")
-        sources = [(filename, lines_of(filename))]
     return [
         Located(node, filename, lines)
-        for filename, lines in sources
+        for filename, lines in _sources(namespace)
         for node in _statements(_parsed("".join(lines)))
     ]
 
 
-def code_run(namespace: dict[str, Any]) -> Iterator[ast.stmt]:
-    """The statements that may have run by now, and the definitions that they call."""
-    everything, frame = history(namespace), inspect.currentframe()
-    while frame and not (frame.f_globals is namespace and frame.f_code.co_name == "<module>"):
-        frame = frame.f_back
-    nodes = [each.node for each in everything]
+def text_of(namespace: dict[str, Any]) -> str:
+    return "".join(line for _, lines in _sources(namespace) for line in lines)
+
+
+def _sources(namespace: dict[str, Any]) -> list[tuple[str, list[str]]]:
+    if cells := namespace.get("_ih"):  # IPython's input history
+        return [(f"<cell {n}>", f"{cell}\n".splitlines(True)) for n, cell in enumerate(cells)]
+    filename = namespace.get("__file__", "<string>")
+    return [(filename, lines_of(filename))]
+
+
+def code_run(namespace: dict[str, Any], after: ast.stmt | None = None) -> Iterator[ast.stmt]:
+    """The statements that may have run by now, and the definitions that they have called."""
+    nodes, frames = [each.node for each in history(namespace)], list(frames_of(namespace))
     plain = [node for node in nodes if not isinstance(node, SCOPES)]
-    if frame and "_ih" not in namespace:
+    if frames and frames[-1].f_code.co_name == "<module>" and "_ih" not in namespace:
         # The whole of the current top-level statement counts, as it may be a loop.
-        end = (
-            max(node.end_lineno for node in nodes if node.lineno <= frame.f_lineno) if nodes else 0
-        )
+        line = frames[-1].f_lineno
+        end = max((node.end_lineno for node in nodes if node.lineno <= line), default=0)
         plain = [node for node in plain if node.lineno <= end]
+    if after:
+        inside = set(ast.walk(after))
+        plain = list(takewhile(lambda node: node not in inside, reversed(plain)))
+    # No statement calls `main` in `typer.run(main)`.
+    running = {frame.f_code.co_qualname.partition(".")[0] for frame in frames}
+    definitions = {node.name: node for node in nodes if isinstance(node, SCOPES)}
+    plain += (definitions[name] for name in sorted(running & definitions.keys()))
     return with_callees(plain, nodes)
+
+
+def frames_of(namespace: dict[str, Any]) -> Iterator[FrameType]:
+    """Those of the calls that led here which have these globals, the innermost first."""
+    return (
+        frame for frame, _ in walk_stack(inspect.currentframe()) if frame.f_globals is namespace
+    )
 
 
 def _statements(block: ast.AST) -> Iterator[ast.stmt]:

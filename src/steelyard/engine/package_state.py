@@ -11,8 +11,10 @@ from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any, NamedTuple
 
+from steelyard.core.errors import InputError
 from steelyard.engine import notebook
-from steelyard.engine.literals import Literals, imported, names_a_secret
+from steelyard.engine.literals import Literals, Unwritable, imported, names_a_secret
+from steelyard.engine.slicing import statements_of
 from steelyard.engine.sources import users_source
 
 
@@ -56,16 +58,30 @@ _SETTERS = (
 )
 
 
-def settings_for(source: str | None) -> str:
-    """Statements that repeat them. With a `source`, only for Python and the packages it names."""
+class Settings(NamedTuple):
+    """Statements that repeat them."""
+
+    limits: str
+    """Python's own, which decide whether a call ends, but not what it returns."""
+    named: str
+    """Of the packages that the program's source names."""
+    others: str
+    """A package that it names may use these, so they are made wherever they are installed."""
+
+
+def settings_for(source: str) -> Settings:
     script = vars(sys.modules["__main__"])
-    nodes = [node for each in notebook.history(script) for node in ast.walk(each.node)]
-    found = {*_by_calls(nodes), *_by_assignments(nodes, script)}
-    return "".join(
-        f"\n{line}\n"
-        for package, line in sorted(found)
-        if source is None or package == "sys" or re.search(rf"\b{package}\b", source)
-    )
+    nodes = [node for each in notebook.code_run(script) for node in ast.walk(each)]
+    words = set(re.findall(r"\w+", source))
+    limits = named = others = ""
+    for package, line in sorted({*_by_calls(nodes), *_by_assignments(nodes, script, words)}):
+        if package == "sys":
+            limits += f"\n{line}\n"
+        elif package in words:
+            named += f"\n{line}\n"
+        else:
+            others += f"\nif {imported('importlib.util', 'find_spec')}({package!r}): {line}\n"
+    return Settings(limits, named, others)
 
 
 def _by_calls(nodes: list[ast.AST]) -> Iterator[tuple[str, str]]:
@@ -77,24 +93,37 @@ def _by_calls(nodes: list[ast.AST]) -> Iterator[tuple[str, str]]:
             yield setter.module, f"{imported(setter.module, setter.function)}({arguments})"
 
 
-def _by_assignments(nodes: list[ast.AST], script: dict[str, Any]) -> Iterator[tuple[str, str]]:
+def _by_assignments(
+    nodes: list[ast.AST], script: dict[str, Any], words: set[str]
+) -> Iterator[tuple[str, str]]:
     """Such as `torch.backends.cudnn.benchmark = True` and, of `mpmath`, `mp.dps = 50`."""
     origins: dict[str, tuple[str, list[str]]] = {
         name: (v.__name__, []) for name, v in script.items() if isinstance(v, ModuleType)
     }
-    for node in nodes:
-        if isinstance(node, ast.ImportFrom) and node.module in sys.modules:
-            origins |= {a.asname or a.name: (node.module, [a.name]) for a in node.names}
+    imports: list[ast.stmt] = [node for node in nodes if isinstance(node, ast.ImportFrom)]
+    for each in statements_of(ast.Module(imports, [])):  # which spells out a star
+        if isinstance(each, ast.ImportFrom) and each.module in sys.modules:
+            origins |= {a.asname or a.name: (each.module, [a.name]) for a in each.names}
     for node in nodes:
         if not (isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)):
             continue
         root, *attributes = ast.unparse(node).split(".")
-        if root not in origins or names_a_secret(node.attr) or users_source(origins[root][0]):
+        if root not in origins or users_source(origins[root][0]):
             continue
         module, path = origins[root][0], [*origins[root][1], *attributes]
         value: Any = sys.modules[module]
         for attribute in path:
             value = getattr(value, attribute, ...)
-        if value is None or type(value) in (bool, int, float, str):
-            target = imported(module, ".".join(path))
-            yield module.partition(".")[0], f"{target} = {Literals().expression(value)}"
+        package, literals = module.partition(".")[0], Literals()
+        is_plain = value is None or type(value) in (bool, int, float, str)
+        if not is_plain or (names_a_secret(node.attr) and package not in words):
+            continue
+        literals.note_secrets({node.attr: value})
+        try:
+            yield package, f"{imported(module, '.'.join(path))} = {literals.expression(value)}"
+        except Unwritable as error:
+            if package in words:
+                raise InputError(
+                    f"This script sets {ast.unparse(node)}, which is {error}. "
+                    "Read it from an environment variable, or set it in a `setup`."
+                ) from None

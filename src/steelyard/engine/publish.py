@@ -93,10 +93,11 @@ def store_program(
         for parent in with_parents(module):
             folder = os.path.join(os.path.dirname(entry.origin), "__init__.py")
             sources.setdefault(parent, Source(parent, folder, "", is_package=True))
-        # A scoring rule is not changed by a package that only the candidate uses.
-        settings = settings_for(None if whole else "".join(s.text for s in sources.values()))
-        sources[module] = sources[module]._replace(text=sources[module].text + settings)
+        settings = settings_for("".join(source.text for source in sources.values()))
+        # A scoring rule is not changed by what the script sets for the candidate's sake.
+        _append(sources, module, "".join(settings) if whole else settings.named)
         content = _content(sources, module, attribute, whole=whole)
+        _append(sources, module, "" if whole else settings.limits)
     return StoredProgram(
         name=name,
         digest=digest_json(attribute, content, to_json(declared.needs)),
@@ -108,6 +109,10 @@ def store_program(
             for name, s in sources.items()
         },
     )
+
+
+def _append(sources: dict[str, Source], module: str, text: str) -> None:
+    sources[module] = sources[module]._replace(text=sources[module].text + text)
 
 
 def _name_of(function: Any) -> str:
@@ -135,7 +140,11 @@ def _content(sources: dict[str, Source], module: str, attribute: str, *, whole: 
     statements = list(statements_of(entry.parse()))
     kept = reached(statements, [attribute, *_imported_for_effect(statements, sources)])
     imported = [sources[name].text for name in imported_sources(entry, kept)]
-    return [canonical(kept), imported, _loaded_values(kept, module)]
+    return [
+        canonical(kept),
+        imported,
+        _loaded_values(kept, "__main__" if entry.is_captured else module),
+    ]
 
 
 def _imported_for_effect(statements: list[ast.stmt], sources: dict[str, Source]) -> set[str]:

@@ -23,7 +23,7 @@ def statements_of(module: ast.Module) -> Iterator[ast.stmt]:
         elif isinstance(statement, ast.ImportFrom):
             for alias in _spelled_out(statement):
                 yield ast.ImportFrom(statement.module, [alias], statement.level)
-        elif isinstance(statement, ast.If) and _is_main_guard(statement.test):
+        elif isinstance(statement, ast.If) and is_main_guard(statement.test):
             yield from statement.orelse
         elif not (isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)):
             yield statement
@@ -172,5 +172,5 @@ def _registries(statement: ast.stmt, uses_of: dict[str, set[str]], variables: se
     return found
 
 
-def _is_main_guard(test: ast.expr) -> bool:
+def is_main_guard(test: ast.expr) -> bool:
     return ast.unparse(test) in ("__name__ == '__main__'", "'__main__' == __name__")
