@@ -7,8 +7,9 @@ from support.commands import steelyard, steelyard_json
 from steelyard.core.mutation.constants import constants_in
 from steelyard.engine.venue import Venue
 from steelyard.store.home import Home
+from steelyard.suites.pairs.calling import Outcome
 from steelyard.suites.pairs.corpus import open_corpus
-from steelyard.suites.pairs.equivalence.agreement import same_value
+from steelyard.suites.pairs.equivalence.agreement import are_alike, same_value
 from steelyard.suites.pairs.equivalence.checking import verdicts_of
 from steelyard.suites.pairs.equivalence.outline import Outline
 from steelyard.suites.pairs.equivalence.subjects import Given, choose
@@ -48,6 +49,17 @@ PAIRS = {
     "random": ("import random\n" + python("return random.random()"), javascript("return 0.5;"), {}),
     "always_raises": (python("raise ValueError"), javascript("throw new Error();"), {}),
     "in_place": (python("n.sort()", "n: list[int]"), javascript("n.reverse();"), calls([[1, 2]])),
+    "other_list": (
+        python("return a.clear() if b else None", "a, b"),
+        "function f(a, b) { if (a.length) b.length = 0; }", calls([[1], [2]]),
+    ),
+    "keys_moved": (
+        python("return len(n)", "n: dict[str, int]"),
+        javascript(
+            "const a = n.a; if (a) { delete n.a; n.a = a; } return Object.keys(n).length;"
+        ),
+        calls([{"a": 1, "b": 2}]),
+    ),
     "dies": (python("return exit() if n == 100 else n"), javascript("return n;"), calls([100])),
     "silent": (python("pass"), javascript(""), {}),
     "writes": (python("return open('a', 'w').write('a')"), javascript("return 1;"), {}),
@@ -91,7 +103,7 @@ def test_each_pair_gets_the_verdict_that_its_runs_support(tmp_path, home):
     def named(verdict):
         return {name for name in verdicts if verdicts[name] == verdict}
 
-    assert named("equivalent") == {"typed", "huge", "script"}
+    assert named("equivalent") == {"typed", "huge", "script", "keys_moved"}
     assert found["typed"]["inputs"] == 40
     assert found["huge"]["set_aside"] > 0
     assert found["dies"]["set_aside"] == 1
@@ -107,6 +119,7 @@ def test_each_pair_gets_the_verdict_that_its_runs_support(tmp_path, home):
         "script_unfed": ["3\n"],
         "entry_uncalled": [0],
         "in_place": [[1, 2]],
+        "other_list": [[1], [2]],
     }
     planted = found["planted"]["difference"]
     assert planted["generated"]
@@ -131,6 +144,12 @@ def test_each_pair_gets_the_verdict_that_its_runs_support(tmp_path, home):
     (folder / "typed.python").write_text(python("return n"))
     del verdicts["typed"]
     assert known_verdicts(folder) == verdicts
+
+
+def test_an_argument_that_one_side_takes_over_may_be_changed_by_the_other():
+    sorts = Outcome(value=2, changed={"0": [1, 2]})
+    assert are_alike(sorts, Outcome(value=2, changed={}, moved=["0"]))
+    assert not are_alike(sorts, Outcome(value=2, changed={}, moved=["1"]))
 
 
 def test_a_verdict_holds_only_for_the_tools_and_the_profile_that_gave_it(tmp_path, home):

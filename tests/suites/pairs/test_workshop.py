@@ -177,18 +177,17 @@ def test_values_travel_exactly(program):
     assert (got_texts, got_numbers[:-1]) == (texts, numbers[:-1])
     assert math.isnan(got_numbers[-1])
     assert rest in ([2**63 - 1, True, None, {"a": [1]}], [[2**63 - 1, True], None, {"a": [1]}])
-    assert (outcome.printed, outcome.logged, outcome.changed, outcome.effects) == (
-        "",
-        False,
-        [],
-        [],
-    )
+    assert (outcome.printed, outcome.logged) == ("", False)
+    assert (outcome.changed, outcome.effects) == ({}, [])
     assert program.call_each(Function("absent", 0), [[], []])[1].stopped == "missing function"
 
 
-def test_a_changed_argument_is_reported(program):
+def test_a_changed_argument_is_reported(program, request):
     outcomes = program.call_each(Function("clip", 2), [[[1], [5, 7]], [[9], [5, 7]]])
-    assert [each.changed for each in outcomes] == [[[1, 7]], []]
+    assert [each.changed for each in outcomes] == [{"1": [1, 7]}, {}]
+    assert outcomes[0].moved == []
+    [added] = program.call_each(ADD, [[1, 2]])
+    assert added.moved == (["0", "1"] if "rust" in request.node.name else [])
 
 
 def test_a_whole_program_reads_and_prints(program):

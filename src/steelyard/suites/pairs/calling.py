@@ -53,8 +53,10 @@ class Outcome(Struct):
     printed: str = ""
     logged: bool = False
     """Whether it wrote to standard error."""
-    changed: list[Any] | None = None
-    """The arguments that the call changed, as it left them. None if the driver does not say."""
+    changed: dict[str, Any] | None = None
+    """The arguments that it changed, as it left them, by position. None if the driver is silent."""
+    moved: list[str] = []
+    """The positions of those that it took over, so that its caller can see no change in them."""
     effects: list[str] = []
     """Attempts seen from outside: fs:r, fs:w, net and proc."""
     detail: str = ""
@@ -65,7 +67,8 @@ class Outcome(Struct):
 
 class _Reply(Struct, forbid_unknown_fields=True):
     value: Any = None
-    changed: list[Any] | None = None
+    changed: dict[str, Any] | None = None
+    moved: list[str] = []
     raised: Raised | None = None
     stopped: (
         Literal["memory", "crash", "missing function", "wrong arguments", "value that is not JSON"]
@@ -108,7 +111,9 @@ class Program:
                 earlier = loaded.effects
                 for arguments in left:
                     outcome, alive = _ask(process, arguments, limit_s)
-                    outcomes.append(replace(outcome, effects=sorted({*earlier, *outcome.effects})))
+                    effects = sorted({*earlier, *outcome.effects})
+                    changed = outcome.changed and _changed_in_value(outcome.changed, arguments)
+                    outcomes.append(replace(outcome, effects=effects, changed=changed))
                     earlier = []
                     if not alive:
                         break
@@ -130,6 +135,12 @@ class Program:
                 if ready.stopped or not alive:
                     raise PlatformError(f"A driver did not start: {ready.detail or ready.stopped}")
             yield process
+
+
+def _changed_in_value(changed: dict[str, Any], arguments: list[Any]) -> dict[str, Any]:
+    """A driver may go by the text, in which the order of keys and the sign of zero show."""
+    given = {str(position): each for position, each in enumerate(arguments)}
+    return {at: each for at, each in changed.items() if given.get(at, each) != each}
 
 
 def _ending(process: Confined, limit_s: float) -> _Reply | Outcome:
@@ -215,6 +226,7 @@ def _outcome(process: Confined, reply: _Reply | Outcome) -> Outcome:
         printed=printed,
         logged=logged,
         changed=reply.changed,
+        moved=reply.moved,
         effects=sorted(process.take_effects()),
         detail=_kept(reply.detail),
     )

@@ -51,7 +51,7 @@ def match_of(outcomes: Sequence[Outcome], interfaces: Sequence[Interface]) -> Ma
         return Match.DIFFERENT if all(exact) else Match.TOO_LARGE
     if first.raised:
         return Match.RAISED
-    shown = first.value is not None or first.printed or (first.changed and second.changed)
+    shown = first.value is not None or first.printed or _changes(first, second)
     return Match.SAME if shown else Match.SILENT
 
 
@@ -60,8 +60,16 @@ def are_alike(first: Outcome, second: Outcome) -> bool:
         (bool(first.raised), bool(first.stopped)) == (bool(second.raised), bool(second.stopped))
         and first.printed.replace("\r\n", "\n") == second.printed.replace("\r\n", "\n")
         and same_value(first.value, second.value)
-        and (None in (first.changed, second.changed) or same_value(first.changed, second.changed))
+        and same_value(_changes(first, second), _changes(second, first))
     )
+
+
+def _changes(outcome: Outcome, other: Outcome) -> dict[str, Any]:
+    """Those that would show in the other too."""
+    if outcome.changed is None or other.changed is None:
+        return {}
+    moved = {*outcome.moved, *other.moved}
+    return {at: each for at, each in outcome.changed.items() if at not in moved}
 
 
 def same_value(first: Any, second: Any) -> bool:

@@ -65,7 +65,8 @@ def _did(result: dict[str, Any]) -> str:
         deeds.append(f"raises {shortened(result['raised']['type'], _LONGEST_VALUE)}")
     elif result["value"] is not None or not deeds:
         deeds.append(f"returns {_short(result['value'])}")
-    deeds += [f"changes an argument to {_short(each)}" for each in result["changed"] or ()]
+    for position, each in (result["changed"] or {}).items():
+        deeds.append(f"changes argument {int(position) + 1} to {_short(each)}")
     return " and ".join(deeds)
 
 

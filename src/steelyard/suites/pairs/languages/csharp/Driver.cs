@@ -73,8 +73,9 @@ static class Driver
                 if (!method.IsStatic && !instances.ContainsKey(type)) instances[type] = InstanceOf(type);
                 var before = Array.ConvertAll(arguments, StateOf);
                 var value = Json.Write(Call(method, instances.GetValueOrDefault(type), arguments), 0);
-                var changed = arguments.Select(StateOf).Where((each, place) => each != before[place]);
-                Send("{\"value\":" + value + ",\"changed\":[" + string.Join(',', changed) + "]}");
+                var changed = arguments.Select(StateOf)
+                    .Select((each, place) => each == before[place] ? null : $"\"{place}\":{each}").OfType<string>();
+                Send("{\"value\":" + value + ",\"changed\":{" + string.Join(',', changed) + "}}");
             }
             catch (Exception error)
             {

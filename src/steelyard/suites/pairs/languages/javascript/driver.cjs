@@ -193,8 +193,8 @@ async function serve() {
     try {
       const before = given.map(stateOf);
       const value = encode(await target(...given));
-      const changed = given.map(stateOf).filter((each, place) => each !== before[place]);
-      reply = `{"value":${value},"changed":[${changed}]}`;
+      const changed = given.map(stateOf).flatMap((each, place) => (each === before[place] ? [] : `"${place}":${each}`));
+      reply = `{"value":${value},"changed":{${changed}}}`;
     } catch (error) {
       reply = failure(error);
     }

@@ -116,10 +116,10 @@ def attempt(action: Callable[..., object], *arguments: object) -> dict[str, obje
         return {"raised": raised}
 
 
-def changed(before: list[object], after: list[object]) -> list[object]:
+def changed(before: list[object], after: list[object]) -> dict[int, object]:
     """One that has no JSON form any more is null."""
     left = (attempt(plain, each).get("value") for each in after)
-    return [new for old, new in zip(before, left, strict=True) if not is_same(old, new)]
+    return {place: new for place, new in enumerate(left) if not is_same(before[place], new)}
 
 
 def is_same(old: object, new: object) -> bool:

@@ -93,8 +93,10 @@ mod steelyard_driver {
     }
 
     thread_local! {
-        /// For each argument that the call may change: its JSON, if it has changed.
+        /// For each argument in turn: its JSON, if it was lent to the call and has changed.
         static LENT: RefCell<Vec<Box<dyn Fn() -> Option<String>>>> = RefCell::new(Vec::new());
+        /// The places of those that were passed by value, as JSON strings.
+        static MOVED: RefCell<Vec<String>> = RefCell::new(Vec::new());
     }
 
     fn lent<T: ToJson + ?Sized + 'static>(value: Box<T>) -> &'static mut T {
@@ -105,8 +107,10 @@ mod steelyard_driver {
     }
 
     fn returned(value: String) -> String {
-        let changed = LENT.with(|all| all.borrow().iter().filter_map(|each| each()).collect::<Vec<_>>());
-        format!(r#"{{"value":{},"changed":[{}]}}"#, value, changed.join(","))
+        let lent = LENT.with(RefCell::take).into_iter().enumerate();
+        let changed: Vec<_> = lent.filter_map(|(place, now)| Some(format!(r#""{}":{}"#, place, now()?))).collect();
+        let moved = MOVED.with(RefCell::take).join(",");
+        format!(r#"{{"value":{},"changed":{{{}}},"moved":[{}]}}"#, value, changed.join(","), moved)
     }
 
     macro_rules! from_json {
@@ -196,6 +200,10 @@ mod steelyard_driver {
     struct WrongArgument(String);
 
     fn argument<T: FromJson>(given: &[Json], place: usize) -> T {
+        LENT.with(|all| all.borrow_mut().resize_with(place, || Box::new(|| None)));
+        if !std::any::type_name::<T>().starts_with('&') {
+            MOVED.with(|all| all.borrow_mut().push(format!(r#""{}""#, place)));
+        }
         given.get(place).and_then(T::from_json).unwrap_or_else(|| {
             let why = format!("argument {} is no {}", place + 1, std::any::type_name::<T>());
             panic::resume_unwind(Box::new(WrongArgument(why)))
@@ -262,7 +270,7 @@ mod steelyard_driver {
     static PLACE: Mutex<String> = Mutex::new(String::new());
 
     fn attempt(call: Call, given: &[Json]) -> String {
-        LENT.with(|all| all.borrow_mut().clear());
+        MOVED.with(RefCell::take);
         panic::catch_unwind(|| call(given)).unwrap_or_else(|payload| {
             if let Some(WrongArgument(why)) = payload.downcast_ref() {
                 return stopped("wrong arguments", why);
