@@ -98,3 +98,10 @@ def test_a_guide_is_read_and_an_empty_one_is_refused(tmp_path):
     guide.write_text("\n")
     with pytest.raises(InputError, match="is empty"):
         read_guides(known(), [f"py={guide}"], languages)
+
+
+def test_a_key_names_a_language_with_a_hyphen(tmp_path):
+    (profile := tmp_path / "objective-c.toml").write_text('title = "Objective-C"')
+    row = {"name": "a", "objective-cFile": "a.m", "pythonFile": "a.py"}
+    (tmp_path / "manifest.json").write_text(json.dumps({"benchmarks": [row]}))
+    assert open_corpus(tmp_path, Home(), (), [profile]).languages[0].name == "objective-c"

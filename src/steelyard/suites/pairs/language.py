@@ -13,6 +13,7 @@ from steelyard.core.errors import InputError
 from steelyard.core.wording import listed
 from steelyard.store.documents import converted, read_toml
 from steelyard.store.home import Home
+from steelyard.suites.pairs.fields import folded_key
 
 FOLDER_NAME = "languages"
 BUNDLED = Path(__file__).with_name(FOLDER_NAME)
@@ -85,8 +86,10 @@ class Languages:
         name = name.strip().lower()
         if name in self._profiles:
             return self._language(name)
-        everyone = map(self._language, self._profiles)
-        return next((each for each in everyone if name in each.aliases), None)
+        for each in map(self._language, self._profiles):
+            if folded_key(name) in map(folded_key, (each.name, *each.aliases)):
+                return each
+        return None
 
     def get(self, name: str) -> Language:
         if (language := self.find(name)) is None:

@@ -103,3 +103,6 @@ def test_prose_with_another_number_or_comparison_is_wrong():
     question = Question("?", "It returns 0 when n < 2")
     answers = ["Returns zero if n < 2", "It returns 1 when n < 2", "It returns 0 when n > 2"]
     assert [is_right(question, answer) for answer in answers] == [True, False, False]
+    assert not is_right(question, "It returns 0 when n < 0")
+    assert is_right(question, "It returns 0 when n is below 2")
+    assert is_right(Question("?", "The larger of two numbers"), "The larger one of two numbers")

@@ -1,6 +1,7 @@
 """Decides whether an answer is right: exactly for a short one, and by a heuristic for prose."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 from steelyard.suites.pairs.corpus import Question
@@ -48,8 +49,8 @@ def _says_the_same(truth: str, answer: str) -> bool:
     ours, theirs = _content_words(truth), _content_words(answer)
     if not ours or ours.count("not") % 2 != theirs.count("not") % 2:
         return False
-    due, given = (set(filter(_FIGURE.fullmatch, words)) for words in (ours, theirs))
-    if due and given and due != given:
+    due, given = (Counter(filter(_FIGURE.fullmatch, words)) for words in (ours, theirs))
+    if due - given and given - due:  # one stands in the place of another
         return False
     return 2 * _shared_in_order(ours, theirs) / (len(ours) + len(theirs)) >= LEAST_OVERLAP
 
