@@ -32,7 +32,13 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("perf")
     write_rows(folder / "tasks.jsonl", [twice_task(f"T/{n}") for n in range(5)])
     broken = heavy_row("T/3", [program("raise ValueError")], [100])
-    rows = [*(heavy_row(f"T/{n}") for n in range(3)), broken, heavy_row("T/4"), heavy_row("T/9")]
+    tried = [QUADRATIC, SORTING, TRIED]  # a reference's examples cost nothing either
+    rows = [
+        *(heavy_row(f"T/{n}", tried) for n in range(3)),
+        broken,
+        heavy_row("T/4"),
+        heavy_row("T/9"),
+    ]
     write_rows(folder / "heavy.jsonl", rows)
     return folder
 

@@ -6,7 +6,7 @@ import warnings
 
 import pytest
 
-from steelyard.suites.code.extraction import extract, program_of
+from steelyard.suites.code.extraction import extract, program_of, without_examples
 from steelyard.suites.code.tasks import TaskHead
 
 STUB = 'def f(x: Optional[int]):\n    """Double it.\n    >>> f(1)\n    2\n    """\n'
@@ -329,3 +329,16 @@ def test_mangled_replies_give_the_text_or_a_program_that_parses():
 def test_the_answer_is_found_after_much_junk(unit):
 
     assert extract(f"{unit * 5000}\n{fenced(RIGHT)}", "f", PROMPT) == RIGHT
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        f"{WRONG}{G}f = g\n",
+        f"{WRONG}if True:\n{indented(RIGHT, '    ')}",
+        f"{WRONG_G}{USES_G}print(f(1))\ng = lambda x: 2 * x\n",
+        f"import gc\ngc.disable()\n{RIGHT}",
+    ],
+)
+def test_what_decides_how_the_entry_point_runs_is_no_example(program):
+    assert without_examples(program, "f") == program

@@ -11,6 +11,7 @@ from steelyard.process import counters
 from steelyard.process.meter import Meter, find_meter
 from steelyard.store.home import Home
 from steelyard.suites.code.efficiency.counting import MOST_FREE_LOAD, Profiler, Uncountable
+from steelyard.suites.code.efficiency.declarations import declarations_of
 from steelyard.suites.code.efficiency.harness import AFTER_CALL, AFTER_LOAD
 from steelyard.suites.code.efficiency.workbench import program_from
 from steelyard.suites.code.settings import JudgeSettings
@@ -93,6 +94,17 @@ def test_a_small_table_that_is_built_on_loading_is_charged(
     profile, sort_and_work, table_in_the_call, prelude
 ):
     assert count(profile, SORT, prelude) - sort_and_work[0] > 0.7 * table_in_the_call
+
+
+@pytest.mark.parametrize(
+    "prelude",
+    ['"""Mine."""\nfrom __future__ import annotations', f"def g(x): return {'x + ' * 1200}x"],
+    ids=["future", "long sum"],
+)
+def test_the_declarations_of_any_program_can_be_loaded(prelude):
+    source = program(SORT, f"{prelude}\nimport os\nmemo = {{}}")
+    exec(declarations_of(program_from(source), "f"), loaded := {})
+    assert {"f", "os"} <= loaded.keys()
 
 
 def test_declarations_stay_free_beside_other_statements(profile, sort_and_work):

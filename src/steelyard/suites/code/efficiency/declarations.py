@@ -2,6 +2,7 @@
 
 import ast
 import warnings
+from contextlib import suppress
 from types import CodeType
 from typing import Any
 
@@ -20,17 +21,18 @@ _PARTS_OF_A_TYPE = (
 
 def declarations_of(program: Program, entry_point: str) -> CodeType:
     """Its imports, constants, functions and classes, less any expression that could do work."""
-    with warnings.catch_warnings(action="ignore"):
+    # A tree cannot be compiled as deep as a text can.
+    with warnings.catch_warnings(action="ignore"), suppress(RecursionError):
         tree = ast.parse(program.source)
         if program.self_contained:
             drop_docstrings(tree)
         declarations = _Declarations(tree)
         kept = declarations.among(tree.body)
-        if not declarations.left_out:
-            return program.code
-        # What is left may lack a name that it uses, or the entry point.
-        tree.body = [*map(_optional, kept), *ast.parse(f"{entry_point} = None").body]
-        return compile(tree, FILENAME, "exec", dont_inherit=True, optimize=0)
+        if declarations.left_out:
+            # What is left may lack a name that it uses, or the entry point.
+            tree.body = [*map(_optional, kept), *ast.parse(f"{entry_point} = None").body]
+            return compile(tree, FILENAME, "exec", dont_inherit=True, optimize=0)
+    return program.code
 
 
 class _Declarations:
@@ -109,7 +111,7 @@ def _bound_by(statement: ast.stmt) -> list[str]:
 
 
 def _optional(statement: ast.stmt) -> Any:
-    if isinstance(statement, _IMPORTS):
+    if isinstance(statement, (*_IMPORTS, ast.Expr)):  # only a docstring may precede `__future__`
         return statement
     guard: Any = ast.parse("try: pass\nexcept Exception: pass").body[0]
     guard.body = [statement]

@@ -139,10 +139,15 @@ class Placing:
         return self._limit_s
 
     def _reference(self, index: int) -> Program:
+        """Without its examples, as a sample is, unless it needs them."""
+        source = self._heavy.references[index]
         try:
-            return program_from(self._heavy.references[index])
+            given = program_from(source)
         except (SyntaxError, ValueError, RecursionError):
             raise Unscorable(f"its reference {index} does not compile") from None
+        bare = program_from(without_examples(source, self._heavy.entry_point))
+        needs_them = bare.key != given.key and self._profile.native(bare, self._limit_s).failure
+        return given if needs_them else bare
 
     def _count_of(self, index: int) -> int:
         if (count := self.reference_counts[index]) is None:

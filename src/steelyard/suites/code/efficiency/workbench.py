@@ -69,7 +69,7 @@ def program_from(source: str) -> Program:
         return Program(source, key, code, True, ())
     with warnings.catch_warnings(action="ignore"):
         tree = ast.parse(source)
-        code = compile(tree, FILENAME, "exec", dont_inherit=True, optimize=0)
+        code = compile(source, FILENAME, "exec", dont_inherit=True, optimize=0)
     names: set[str] = set()
     for node in tree.body:
         if isinstance(node, ast.Import):

@@ -19,7 +19,9 @@ _BUILTINS = frozenset(vars(builtins))
 _LIBRARIES = frozenset({*sys.stdlib_module_names, "numpy", "scipy", "sympy"})
 _COMPUTED_LOOKUPS = frozenset({"eval", "exec", "globals"})
 _OPEN_ASSIGNMENT = re.compile(r"(\w++) = [\w.]*+[(\[{]")
-_SETTING = re.compile(r"\b(?:set_?(?:recursion|int_max|context|err|locale|rlimit)\w*|seed)\(")
+_SETTING = re.compile(
+    r"\b(?:set_?(?:recursion|int_max|context|err|locale|rlimit)\w*|seed|gc\.(?!collect)\w+)\("
+)
 
 
 def needed_pieces(answer: Piece, others: list[Piece], entry_point: str) -> list[Piece]:

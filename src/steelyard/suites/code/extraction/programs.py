@@ -8,6 +8,7 @@ from steelyard.llm.framing import spoken_part
 from steelyard.suites.code.extraction.bodies import with_headers
 from steelyard.suites.code.extraction.choosing import final_answer, is_renamed_rewrite, is_stub
 from steelyard.suites.code.extraction.evidence import is_chat
+from steelyard.suites.code.extraction.examples import is_main_guard
 from steelyard.suites.code.extraction.needs import PROMPT_BLOCK, needed_pieces
 from steelyard.suites.code.extraction.pieces import Piece, pieces_of
 from steelyard.suites.code.extraction.remarks import is_aside, is_counterexample
@@ -49,8 +50,11 @@ def without_examples(program: str, entry_point: str) -> str:
     if answer is None or not all(piece.nodes for piece in pieces):
         return program
     needed = needed_pieces(answer, [piece for piece in pieces if piece is not answer], entry_point)
-    spared = set(pieces).difference(needed)
-    return program if all(p.defines or p.is_import for p in spared) else _joined(needed)
+    spared = [p for p in set(pieces).difference(needed) if not (p.defines or p.is_import)]
+    # Without `f = quicker`, another function would be called than the one that was judged.
+    used = {entry_point}.union(*(p.names.reads - p.names.reads_on_load for p in needed))
+    is_safe = all(used.isdisjoint(p.names.binds) or is_main_guard(p) for p in spared)
+    return _joined(needed) if spared and is_safe else program
 
 
 def _recovered(reply: str, entry_point: str, prompt: str, continues_prompt: bool) -> str | None:
