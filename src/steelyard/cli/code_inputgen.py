@@ -81,10 +81,10 @@ def inputgen(
         raise InputError("--model-seeds and --estimate are for seeds from a model. Give --model.")
     if not (mut_len or seeds or reduce):
         raise InputError("With --mut-len 0 there is nothing to do. Add --reduce or --model.")
-    if seeds and estimate:
-        expected = asking.estimate(seeds, open_tasks(tasks(), Home()), Home())
-        return show(estimate_report(expected), as_json=as_json)
     samples = samples and Path(os.path.expanduser(samples))
+    if seeds and estimate:
+        expected = asking.estimate(seeds, open_tasks(tasks(samples=samples), Home()), Home())
+        return show(estimate_report(expected), as_json=as_json)
     request = InputgenRequest(
         dataset=tasks(samples=samples),
         growth=GrowthSettings(mutants=mut_len, seed=seed, mutate_plus=mutate_plus),
