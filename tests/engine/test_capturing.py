@@ -361,6 +361,8 @@ def test_a_value_that_cannot_be_copied_is_never_run_as_it_first_was(tmp_path, ho
         "Trainer().run()",
         "part = model.part(); part.fit(2)",
         "options['k'] = 2",
+        "ask(2)",
+        "rows = ask('create table t (k)')",
         "for run in [main]: run()",
     ]
     body = """
@@ -374,13 +376,16 @@ def test_a_value_that_cannot_be_copied_is_never_run_as_it_first_was(tmp_path, ho
         def train(): model.fit(2)
         def tune(given): given.k = 2
         def main(): model.fit(2); show(f)
-        def f(x): return model.part().k * x
+        def ask(k=None): return model.fit(k) if k else model.part().k
+        def f(x): return ask() * x
         options = {"k": 0}
     """
     cells = [SCORING + BENCHMARK + SHOW + textwrap.dedent(body)]
     for change in changes:
         cells += ["model = Model(options)", f"{change}\nshow(f)"]
-    shown = notebook(tmp_path, [*cells, "model = Model(options)", "model", "model.k", "show(f)"])
+    shown = notebook(
+        tmp_path, [*cells, "model = Model(options)", "model", "model.k", "f(1)", "show(f)"]
+    )
     assert shown.count("may have changed it since it was made") == len(changes)
     assert shown.endswith("1 1 1.0\n")
 

@@ -71,7 +71,7 @@ class Settings(NamedTuple):
 
 def settings_for(source: str) -> Settings:
     script = vars(sys.modules["__main__"])
-    nodes = [node for each in notebook.code_run(script) for node in ast.walk(each)]
+    nodes = [node for each in notebook.history(script) for node in ast.walk(each.node)]
     words = set(re.findall(r"\w+", source))
     limits = named = others = ""
     for package, line in sorted({*_by_calls(nodes), *_by_assignments(nodes, script, words)}):

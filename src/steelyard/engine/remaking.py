@@ -6,15 +6,18 @@ ran after it may only have looked at the value, or have asked of it what the pro
 
 import ast
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
+from itertools import chain
 from types import ModuleType
 from typing import Any
 
 from steelyard.engine import notebook
 from steelyard.engine.notebook import Located
 from steelyard.engine.slicing import (
+    FUNCTIONS,
     SCOPES,
     bound_names,
+    called_names,
     declared_global,
     is_main_guard,
     stored_names,
@@ -22,6 +25,13 @@ from steelyard.engine.slicing import (
 )
 
 _FROM_THE_USER = re.compile(r"\b(input|getpass|parse_(known_)?args)\(|\b(argv|stdin)\b")
+# These change things, even if their result is used and the program has such a call too.
+_CHANGING = re.compile(
+    r"\.(partial_fit|fit|train|learn|update|add|insert|set|step)(_\w+)?\("
+    r"|\b((create|drop|alter)( \w+)? (table|view)|insert( or \w+)? into|delete from"
+    r"|update \w+ set)\b",
+    re.IGNORECASE,
+)
 _LOOKS = frozenset({"print", "len", "type", "repr", "str", "isinstance", "display"})
 _ENDINGS = frozenset({"close", "shutdown"})
 _PLAIN = (str, bytes, int, float, bool, type(None))
@@ -52,34 +62,65 @@ def inputs_of(statement: ast.stmt) -> set[str]:
 
 
 def spoiler(
-    name: str, assignment: ast.stmt, namespace: dict[str, Any], program: Collection[ast.AST]
+    name: str, assignment: ast.stmt, namespace: dict[str, Any], program: Sequence[ast.AST]
 ) -> ast.stmt | None:
-    """A later statement that may have changed the value, or what it was made of."""
-    own = {ast.dump(node) for node in program if isinstance(node, (*SCOPES, ast.Assign))}
-    asked = {
-        ast.unparse(each.func)
-        for node in program
-        for each in ast.walk(node)
-        if isinstance(each, ast.Call)
-    }
+    """A later statement that may have changed the value, or what it was made of.
+
+    `program` is what is published, beginning with its entry.
+    """
     later = list(notebook.code_run(namespace, after=assignment))
     parts = {n for n in inputs_of(assignment) if not isinstance(namespace.get(n), ModuleType)}
+    found = _rebindings({name, *parts}, later)
+    if not isinstance(namespace[name], _PLAIN):
+        found = chain(found, _changes(name, later, namespace, program))
+    return next(found, None)
+
+
+def _rebindings(names: set[str], later: list[ast.stmt]) -> Iterator[ast.stmt]:
     for node in later:
         is_a_scope = isinstance(node, SCOPES)
         binds = declared_global(node) if is_a_scope else stored_names(node) | bound_names(node)
-        if binds & {name, *parts} and not isinstance(node, ast.Import | ast.ImportFrom):
-            return node
-    if isinstance(namespace[name], _PLAIN):
-        return None
-    statements = [each for node in later if name in used_names(node) for each in _within(node, own)]
-    effects = (_called_for_effect(each) for node in later for each in _within(node, own))
-    acted_on = {root for called in effects if called for root in used_names(called)}
-    for node in statements:
+        if binds & names and not isinstance(node, ast.Import | ast.ImportFrom):
+            yield node
+
+
+def _changes(
+    name: str, later: list[ast.stmt], namespace: dict[str, Any], program: Sequence[ast.AST]
+) -> Iterator[ast.stmt]:
+    own = {ast.dump(node) for node in program if isinstance(node, (*SCOPES, ast.Assign))}
+    asked = {called for node in program for called in called_names(node)}
+    helpers = _functions_using(name, program) - {getattr(program[0], "name", "")}
+    statements = {each: name in used_names(node) for node in later for each in _within(node, own)}
+    effects = filter(None, map(_called_for_effect, statements))
+    acted_on = {root for called in effects for root in used_names(called)}
+    for node, is_named in statements.items():
         # With `cursor = db.cursor()`, what is done to `cursor` is done to `db`.
-        is_a_question = not (_called_for_effect(node) or stored_names(node) & acted_on)
-        if _handles(node, name, namespace, asked if is_a_question else ()):
-            return node
-    return None
+        is_a_question = not (
+            _called_for_effect(node)
+            or stored_names(node) & acted_on
+            or any(_CHANGING.search(ast.unparse(each)) for each in _expressions(node))
+        )
+        if (is_named and _handles(node, name, namespace, asked if is_a_question else ())) or (
+            not is_a_question and any(helpers & _callees(each) for each in _expressions(node))
+        ):
+            yield node
+
+
+def _functions_using(name: str, program: Sequence[ast.AST]) -> set[str]:
+    """The names of its functions and methods that do, also through one another."""
+    functions = [each for node in program for each in ast.walk(node) if isinstance(each, FUNCTIONS)]
+    found = {each.name for each in functions if name in used_names(each)}
+    while more := {each.name for each in functions if _callees(each) & found} - found:
+        found |= more
+    return found
+
+
+def _callees(node: ast.AST) -> set[str]:
+    return {called.rpartition(".")[2] for called in called_names(node)}
+
+
+def _expressions(node: ast.stmt) -> Iterator[ast.expr]:
+    return (each for each in ast.iter_child_nodes(node) if isinstance(each, ast.expr))
 
 
 def _within(node: ast.AST, own: Collection[str]) -> Iterator[ast.stmt]:
