@@ -116,9 +116,8 @@ class Client(Origin):
                 self._retried(partial(self._put, artifacts, digest))
                 continue
             small.append(artifacts.get(digest))
-            if (size := size + len(small[-1])) > _BYTES_AT_ONCE or len(
-                small
-            ) == MAX_ARTIFACTS_AT_ONCE:
+            size += len(small[-1])
+            if size > _BYTES_AT_ONCE or len(small) == MAX_ARTIFACTS_AT_ONCE:
                 self.ask(PutArtifacts(small))
                 small, size = [], 0
         if small:

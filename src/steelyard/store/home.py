@@ -48,8 +48,8 @@ class Home:
         with suppress(OSError):  # another process is sweeping, or the disk is full
             if not stamp.exists() or stamp.stat().st_mtime < day_ago:
                 stamp.touch()
-                shelves = self.artifacts.folder, self.outputs.folder
-                for folder in *shelves, self.cache.folder, self.cache.folder / "files":
+                caches = (self.cache.folder / name for name in ("", "files", "workers"))
+                for folder in self.artifacts.folder, self.outputs.folder, *caches:
                     sweep_partial_files(folder, day_ago)
 
     def _unusable(self, cause: str | None) -> InputError:
