@@ -118,7 +118,7 @@ class Asking:
         return {reply.served_by for replies in held for reply in replies if reply.served_by}
 
     def _keep(self, arrivals: Sequence[Arrival], spent_usd: float) -> None:
-        """Two models' replies never make one run, unless a router mixed them from its start."""
+        """A run does not resume with another model, unless a router had mixed them already."""
         names = {reply.served_by for _, _, reply in arrivals if reply.served_by}
         if len(self._began_with) == 1 and (others := names - self._began_with):
             self.cache.put([], spent_usd)

@@ -151,3 +151,5 @@ def test_the_ids_name_the_dataset_only_if_they_all_agree(tmp_path):
     for ids in ["HumanEval/0", "Mbpp/2"], ["Mbpp/2", "T/0"], [2]:
         with pytest.raises(InputError, match="Give --dataset"):
             named_by(*ids)
+    with pytest.raises(InputError, match="holds no samples"):
+        named_by()

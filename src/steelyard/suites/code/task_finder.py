@@ -6,10 +6,11 @@ from steelyard.core.errors import InputError
 from steelyard.store.files import is_stream
 from steelyard.store.home import Home
 from steelyard.suites.code.releases import FAMILIES
-from steelyard.suites.code.sample_files import read_samples
+from steelyard.suites.code.sample_files import no_samples, read_samples
 from steelyard.suites.code.tasks import DatasetChoice, TaskHead, TaskSet, open_tasks, spelling
 
 _BY_PREFIX = {family.id_prefix.casefold(): name for name, family in FAMILIES.items()}
+_FIX = "Give --dataset: humaneval, mbpp or a file of tasks."
 
 
 class TaskFinder:
@@ -52,12 +53,12 @@ class TaskFinder:
 
 def dataset_named_by(samples: Path) -> str:
     """The one published dataset that the samples' ids belong to."""
-    # A pipe could not be read again.
-    found = () if is_stream(samples) else read_samples(samples, lambda _: None)
+    if is_stream(samples):
+        raise InputError(f"{samples} can be read only once, so it cannot name a dataset. {_FIX}")
+    found = read_samples(samples, lambda _: None)
     names = {_BY_PREFIX.get(spelling(sample.task_id)[0]) for sample, _ in found}
-    if len(names) != 1 or (name := names.pop()) is None:
-        raise InputError(
-            f"The ids in {samples} do not name one published dataset. "
-            "Give --dataset: humaneval, mbpp or a file of tasks."
-        )
+    if not names:
+        raise no_samples(samples)
+    if len(names) > 1 or (name := names.pop()) is None:
+        raise InputError(f"The ids in {samples} do not name one published dataset. {_FIX}")
     return name
