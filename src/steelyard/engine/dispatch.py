@@ -16,11 +16,11 @@ from steelyard.core.program import Needs
 from steelyard.engine.pool import Pool, Worker
 from steelyard.engine.wire import TIME_SLICE_S, Fault, Job, Kind
 from steelyard.process.memory import resident_bytes
+from steelyard.process.signals import SENT_BY_OTHERS
 
 _LARGEST_BATCH = 512
 _TICK_S = 0.025
 _DYING_GRACE_S = 1.0
-_SENT_BY_OTHERS = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP)
 
 
 class Unit(Protocol):
@@ -184,7 +184,7 @@ class Dispatch(Generic[U]):
         if not assignment.ready:
             return Fault(errors.PlatformError.__name__, f"A worker {cause} while it was set up.")
         self._end_early(
-            assignment, Kind.KILLED if -code in _SENT_BY_OTHERS else Kind.LOST, cause, events
+            assignment, Kind.KILLED if code in SENT_BY_OTHERS else Kind.LOST, cause, events
         )
         return None
 
