@@ -116,7 +116,7 @@ def compare(
         found = venue.ask(
             operations.Compare(_named(venue, old), _named(venue, new), list(costs), margin)
         )
-    return Comparison(_shown(found.old, old), _shown(found.new, new), found.items, found.metrics)
+    return Comparison(_shown(found.old, old), _shown(found.new, new), *astuple(found)[2:])
 
 
 def write_report(

@@ -5,6 +5,7 @@ from itertools import islice
 from typing import Annotated, Any, ClassVar, Literal
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from steelyard.core.dataset import Item
 from steelyard.core.evaluation import Evaluation
@@ -160,7 +161,14 @@ class Compare(Operation, frozen=True):
         from steelyard.engine.comparing import compare
 
         old, new = results.pair_from(database, self.old, self.new)
-        return compare(database, old, new, self.costs, self.margin)
+        found = compare(database, old, new, self.costs, self.margin)
+        if not (new.benchmark.evaluator.is_built_in and new.benchmark.evaluator.needs.exclusive):
+            return found
+        from steelyard.engine.opened import Opened
+        from steelyard.views import view_of
+
+        changes = view_of(new.benchmark).changes(Opened(database, old), Opened(database, new))
+        return replace(found, slower=list(changes.regressions)) if changes else found
 
 
 class Rank(Operation, frozen=True):

@@ -308,10 +308,44 @@ def test_two_copies_of_a_suite_are_set_side_by_side(suite):
     write_benchmark(suite, "a", {"v": SLOW})
     shutil.copytree(suite, suite.with_name("old"))
     write_benchmark(suite, "a", {"v": SLOWER})
-    results = programs("run", "--against=old", status=1)
-    (change,) = results["comparison"]["changes"]
+    results = programs("run", "--against=old", "--repeats=9", status=1)
+    reference, change = results["comparison"]["changes"]
+    assert (reference["program"], change["program"]) == ("a/reference", "a/copy-v")
     assert (change["verdict"], change["interval"][0] > 2) == ("worse", True)
     assert results["benchmarks"]["a"]["programs"]["copy-v (old)"]["matches_reference"]
+
+
+@pytest.mark.parametrize(
+    ("include", "flags"), [('"../../lib/outer.h"', []), ("<outer.h>", ["-I../../lib"])]
+)
+def test_a_header_outside_the_suite_is_part_of_a_build(suite, include, flags):
+    variant = {"variant": "v", "file": "a.c", "flags": flags}
+    folder = write_benchmark(suite, "a", {}, variants=[variant])
+    main = 'int main() { printf("size %d\\n", SIZE); }'
+    (folder / "a.c").write_text(f"#include <stdio.h>\n#include {include}\n{main}")
+    (library := suite.with_name("lib")).mkdir()
+    (library / "outer.h").write_text('#include "inner.h"')
+    for size, status in (1, 0), (2, 1):
+        (library / "inner.h").write_text(f"#define SIZE {size}")
+        programs("check", "--variants-only", status=status)
+
+
+def test_a_reference_alone_is_gated_and_compare_agrees_with_the_gate(suite):
+    def timed(script, *flags, status=0):
+        write_benchmark(suite, "alone", {}, script)
+        write_benchmark(suite, "b", {"v": script}, SLOW)
+        return programs("run", "--repeats=3", *flags, status=status)
+
+    old, new = timed(SLOW, "--output=base.json"), timed(SLOWER, "--compare=base.json", status=1)
+    assert new["comparison"]["regressions"] == ["alone/reference", "b/copy-v"]
+    both = old["evaluation"], new["evaluation"]
+    compared = steelyard_json("compare", *both, "--fail-on-regression", status=1)
+    assert compared["regressions"][-2:] == ["alone/reference", "b/copy-v"]
+
+
+def test_a_timed_command_can_be_interrupted_as_anywhere_else():
+    (command,) = steelyard_json("time", "sh -c 'kill -INT $$'", "--repeats=1", status=1)["commands"]
+    assert "signal 2" in command["failure"]
 
 
 def test_side_by_side_notices_what_the_new_side_has_lost(suite):
@@ -323,7 +357,7 @@ def test_side_by_side_notices_what_the_new_side_has_lost(suite):
     (suite / "toolchains.toml").write_text(
         '[sh]\nextensions = [".sh"]\nrun = "sh {source}"\n[copy]\nbuild = "gone"'
     )
-    assert programs("run", "--against=old", status=1)["comparison"]["lost"] == {
+    assert programs("run", "--against=old", "--repeats=3", status=1)["comparison"]["lost"] == {
         "a/copy-v": "vanished",
         "b/copy-v": "became blocked: why",
         "c/copy-v": "could not be compared, as its new build did not run",

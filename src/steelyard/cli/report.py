@@ -22,6 +22,7 @@ class Format(StrEnum):
     HTML = "html"
 
 
+_OTHER_FORMATS = (".pdf", ".doc", ".docx", ".xls", ".xlsx", ".png", ".svg", ".xml", ".tex")
 _BY_SUFFIX = {".json": Format.JSON, ".csv": Format.CSV, ".html": Format.HTML, ".htm": Format.HTML}
 
 
@@ -50,6 +51,8 @@ def report(
         raise InputError(f"{output} cannot be written. Give --output the name of a file.")
     if output and any(Path(each).resolve() == output.resolve() for each in evaluations):
         raise InputError(f"{output} is one of the evaluations. Give --output another name.")
+    if output and not format and output.suffix.lower() in _OTHER_FORMATS:
+        raise InputError(f"A report cannot be {output.suffix}. Use .md, .html, .csv or .json.")
     format = (
         Format.JSON
         if as_json

@@ -6,8 +6,9 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from steelyard.cli.output import JsonFlag, MeterOption, show
+from steelyard.cli.output import Interrupted, JsonFlag, MeterOption, show
 from steelyard.cli.programs import PerfFlag, PinOption, TimeoutOption
+from steelyard.core.errors import PlatformError
 
 _USUAL_TIME_S = 5.0
 _SINGLE_COMMAND_TIME_S = 2.0
@@ -62,7 +63,10 @@ def time(
         any_status=ignore_failure,
     )
     agreement = Agreement(tolerance) if check_output or tolerance is not None else None
-    result = time_commands(commands, method, agreement, input, Home())
+    try:
+        result = time_commands(commands, method, agreement, input, Home())
+    except Interrupted:
+        raise PlatformError("Interrupted. No times are kept.") from None
     show(time_report(result, threshold or 0.0), as_json=as_json)
     ratios = result.timed.ratios.values()
     slower = threshold is not None and any(each.verdict(threshold) == "worse" for each in ratios)

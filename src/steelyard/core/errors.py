@@ -32,6 +32,8 @@ class IncompleteError(SteelyardError):
 
     def __init__(self, cause: str, evaluation_id: str, way_on: str | None = None) -> None:
         way_on = way_on or f"To go on: steelyard benchmark resume {evaluation_id[:8]}"
+        if cause.startswith(("The evaluator", "The reducer")):
+            way_on += "\nThat runs it unchanged. After a fix, use `run` or `benchmark rescore`."
         super().__init__(
             f"{cause}\nEvaluation {evaluation_id} is incomplete, and its finished trials are kept. "
             + way_on

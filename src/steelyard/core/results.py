@@ -85,11 +85,14 @@ class Comparison(Struct, frozen=True):
     new: Evaluation
     items: int
     metrics: dict[str, MetricComparison]
+    slower: list[str] = []
+    """Of timed programs, those that their own gate fails, whatever the suite's mean does."""
 
     @property
     def regressions(self) -> list[str]:
-        """The metrics that fail a gate: those that are worse, or missing."""
-        return [name for name, m in self.metrics.items() if m.verdict == "worse" or m.missing]
+        """What fails a gate: the metrics that are worse or missing, and the slower programs."""
+        worse = (name for name, m in self.metrics.items() if m.verdict == "worse" or m.missing)
+        return [*worse, *self.slower]
 
 
 class Place(Struct, frozen=True):

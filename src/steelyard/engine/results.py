@@ -191,6 +191,8 @@ def _imported(database: Database, path: Path) -> Results:
 
 
 def _checked(path: Path, found: Any) -> _Export:
+    if isinstance(found, dict) and {"schema", "benchmarks"} <= found.keys():
+        raise InputError(f"{path} holds timed programs. Use `steelyard programs compare`.")
     if not isinstance(found, dict) or found.get("format") != _FORMAT:
         raise ValueError("its `format` does not say so")
     if isinstance(found.get("version"), int) and found["version"] > _VERSION:

@@ -1,12 +1,11 @@
 """Builds a source file with a toolchain, once for each content."""
 
 import glob
-import hashlib
 import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from difflib import get_close_matches
 from functools import cache
@@ -15,6 +14,15 @@ from typing import NamedTuple
 
 from steelyard.core.digests import digest_json
 from steelyard.core.wording import printable, shortened
+from steelyard.process.build_inputs import (
+    contents,
+    files_named_in,
+    installed_by_hand,
+    modules_with,
+    searched,
+    searched_digest,
+    tool_digest,
+)
 from steelyard.process.launch import Command, measure
 from steelyard.process.machine import processor
 from steelyard.process.toolchains import Template, Toolchain
@@ -24,9 +32,7 @@ BUILD_TIMEOUT_S = 1800.0
 _PROGRAM = "program"
 _KEPT_MESSAGE_CHARACTERS = 4000
 _COMPILER_SETTINGS = re.compile(r"FLAGS$|^(CC|CXX|LD|CPATH|CLASSPATH)$|_PATH$|^(RUST|CARGO|JAVA)")
-_LIBRARIES = re.compile(r"\.(so(\.\d+)*|a|o|rlib|dll|jar|py|js|sh)$")
 _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".lua", ".sh", ".jar")
-_SYSTEM_FOLDERS = ("/bin", "/usr/bin", "/usr/local/bin", "/sbin", "/usr/sbin")
 
 
 class Lacking(Exception):
@@ -78,7 +84,7 @@ def build(
 ) -> Built:
     """Raises `Lacking` or `BuildFailed`.
 
-    Builds that share `scripts` read a compiler's modules once, and keep their digest there.
+    Builds that share `scripts` read a compiler's modules and a searched folder once.
     """
     toolchain = recipe.toolchain
     for template in toolchain.build, toolchain.run:
@@ -130,11 +136,11 @@ def _is_own(name: str, sources: Sequence[Path]) -> bool:
 
 def version_of(toolchain: Toolchain) -> str | None:
     words = toolchain.words(toolchain.version, {})
-    return _version(tuple(words), _tool_digest(words[0])) if words else None
+    return _version(tuple(words), tool_digest(words[0])) if words else None
 
 
 @cache
-def _version(words: tuple[str, ...], tool_digest: str | None) -> str | None:
+def _version(words: tuple[str, ...], tool: str | None) -> str | None:
     text, worked = output_of(Command(words), 60)
     return text if worked else None
 
@@ -169,51 +175,24 @@ def _digest(recipe: Recipe, known: dict[Path, str]) -> str:
     # A compiler that is a script imports its neighbours.
     scripts = [path for path in named if path.suffix in _SCRIPTS and path != recipe.source]
     for script in (each for each in scripts if each not in known):
-        known[script] = digest_json(_contents(_modules_with(script)))
+        known[script] = digest_json(contents(modules_with(script)))
     patterns = (
         os.path.join(toolchain.here, os.path.expanduser(each)) for each in toolchain.depends
     )
     depended = (Path(path) for each in patterns for path in sorted(glob.glob(each, recursive=True)))
     files = dict.fromkeys([recipe.source, *recipe.other_sources, *named, *depended])
-    contents = _contents(files), [known[script] for script in scripts]
-    tool = _tool_digest(command.arguments[0]), version_of(toolchain), processor()
+    read: list[object] = [contents(files), [known[script] for script in scripts]]
+    if toolchain.build:
+        variables = {**settings, **command.environment}
+        places = searched(command.arguments[1:], variables, recipe.folder)
+        for folder in (each for each in places if each.is_dir() and each not in known):
+            known[folder] = searched_digest(folder)
+        read += [known[each] if each.is_dir() else searched_digest(each) for each in places]
+        read += (
+            contents(files_named_in([recipe.source, *recipe.other_sources])),
+            installed_by_hand(),
+        )
+    tool = tool_digest(command.arguments[0]), version_of(toolchain), processor()
     return digest_json(
-        command.arguments, command.environment, toolchain.artifact, settings, contents, tool
+        command.arguments, command.environment, toolchain.artifact, settings, read, tool
     )
-
-
-def _contents(paths: Iterable[Path]) -> list[tuple[str, str]]:
-    return [(path.name, file_digest(path)) for path in paths if path.is_file()]
-
-
-def _modules_with(script: Path) -> Iterator[Path]:
-    home = script.resolve().parent
-    for folder, inner, names in os.walk(home) if str(home) not in _SYSTEM_FOLDERS else ():
-        inner[:] = sorted(name for name in inner if name.isidentifier() and name != "node_modules")
-        yield from (Path(folder, name) for name in sorted(names) if name.endswith(script.suffix))
-
-
-def _tool_digest(program: str) -> str | None:
-    """A compiler in development changes with no new version, and so do the libraries beside it."""
-    if (found := shutil.which(program)) is None:
-        return None
-    path = Path(found).resolve()
-    beside = [] if str(path.parent) in _SYSTEM_FOLDERS else sorted(_tools_in(path.parent))
-    return digest_json(_program_digest(path, path.stat().st_ctime_ns), beside)
-
-
-@cache
-def _program_digest(path: Path, changed_at_ns: int) -> str:
-    """Keyed by its last change, as a worker lives on while its compiler is rebuilt."""
-    return file_digest(path)
-
-
-def _tools_in(folder: Path) -> Iterator[tuple[str, int, int]]:
-    for entry in os.scandir(folder):
-        if entry.is_file() and (_LIBRARIES.search(entry.name) or os.access(entry, os.X_OK)):
-            yield entry.name, entry.stat().st_size, entry.stat().st_mtime_ns
-
-
-def file_digest(path: Path | str) -> str:
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

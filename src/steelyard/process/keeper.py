@@ -24,10 +24,13 @@ ENDED = struct.Struct("i?dddq")
 
 # A child starts with its parent's peak memory as its own. So a small shell forks it and leaves, and
 # we adopt it as it waits. A shell reaches only descriptors 0 to 9, so `_paused` puts ours there.
+# The shell is killed, as a job that it put in the background would ignore SIGINT for good.
 _PAUSED = """cd "$1" && shift || exit
-(read -r _ <&3 || exit; exec "$@" <&5 3<&- 4>&- 5<&-) & echo $! >&4"""
+(read -r _own_id _ </proc/self/stat; echo $_own_id >&4; kill -9 $$
+read -r _ <&3 || exit; exec "$@" <&5 3<&- 4>&- 5<&-); exit 1"""
 _FIRST_FREE_DESCRIPTOR = 10
 _PR_SET_CHILD_SUBREAPER = 36
+_MAY_BE_IGNORED = (_signal.SIGPIPE, _signal.SIGXFSZ, _signal.SIGINT, _signal.SIGQUIT)
 _AWAITED = (_signal.SIGCHLD, _signal.SIGIO)
 
 Ends = dict[int, tuple[int, resource.struct_rusage]]
@@ -92,12 +95,12 @@ def _paused(words: list[str], environment: dict[str, str], *passed: int) -> tupl
             file_actions=[(os.POSIX_SPAWN_DUP2, ours, place) for place, ours in theirs.items()],
             setsid=True,
             setsigmask=(),
-            setsigdef=(_signal.SIGPIPE, _signal.SIGXFSZ),  # which Python ignores
+            setsigdef=_MAY_BE_IGNORED,
         )
     except (OSError, ValueError) as error:
         os.write(stderr, str(error).encode())
         return 0, 0, 0
-    if os.waitpid(group, 0)[1]:
+    if os.waitpid(group, 0)[1] != _signal.SIGKILL:
         return 0, 0, 0
     pid = int(os.read(told, 32))
     for descriptor in told, *theirs.values():

@@ -78,6 +78,8 @@ def _warnings(comparison: results.Comparison) -> Iterator[str]:
             yield f"The {side} evaluation has no {name}."
         if each.caveat:
             yield f"{name} was compared through the reducer, as {each.caveat}."
+    if comparison.slower:
+        yield f"The programs' own gate fails {listed(comparison.slower)}. `report` has its figures."
     machines = [each.provenance.get("machine") for each in (comparison.old, comparison.new)]
     if machines[0] != machines[1] and comparison.old.runtime:
         yield "These ran on different machines, so their times and memory do not compare."

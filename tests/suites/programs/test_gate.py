@@ -2,6 +2,7 @@ import copy
 import json
 
 import pytest
+from msgspec.structs import replace
 from support.commands import shared, steelyard
 
 from steelyard.core.errors import InputError
@@ -71,6 +72,22 @@ def test_a_toolchain_that_slows_the_reference_too_does_not_cancel_out(gate, rebu
             slow(each, 1.5, ["median_s"])
 
     assert len(gate(edit).regressions) == 3
+
+
+def test_a_reference_that_was_made_faster_is_not_held_against_its_variants(baseline):
+    def with_reference(digest, factor):
+        results = read_results(baseline)
+        benchmark = results.benchmarks["n-body"]
+        programs = {n: replace(p, ratio_to_reference=None) for n, p in benchmark.programs.items()}
+        was = programs["reference"]
+        runs = [each * factor for each in was.runs]
+        programs["reference"] = replace(was, median_s=was.median_s * factor, runs=runs)
+        changed = replace(benchmark, programs=programs, reference_digest=digest)
+        return replace(results, benchmarks={"n-body": changed})
+
+    old = with_reference("a", 1)
+    assert compare_results(old, with_reference("a", 0.5), Gate()).regressions
+    assert not compare_results(old, with_reference("b", 0.5), Gate()).regressions
 
 
 def test_a_file_as_people_edit_it_is_read_alike(gate):

@@ -1,7 +1,7 @@
 """Finds each program's old counterpart, for `--against`."""
 
-import filecmp
 import os
+import re
 from pathlib import Path
 
 from steelyard.core.errors import InputError
@@ -53,6 +53,9 @@ def paired(lineups: Lineups, choice: Choice, home: Home) -> tuple[Lineups, dict[
 
 
 def _swapped(lineups: Lineups, choice: Choice) -> Olds:
+    path = re.match(r"[\w.~-]*/[\w./-]*$", choice.against or "")
+    if path and not os.path.exists(os.path.expanduser(path[0])):
+        raise InputError(f"--against names {path[0]}, but there is no such folder or program.")
     swap = swap_from("--against", choice.against or "", choice.suite)
     return {
         (manifest.name, entry.name): swap.applied(entry)
@@ -75,13 +78,10 @@ def _in_suite(folder: Path, choice: Choice, home: Home) -> Olds:
         for name, manifest in suite.manifests.items()
         for entry in entries_of(suite, manifest)
         if not manifest.blocked_reason
-        if entry.name != REFERENCE or _reference_changed(manifest, choice.suite.manifests.get(name))
+        if entry.name != REFERENCE or _is_compared(manifest, choice.suite.manifests.get(name))
     }
 
 
-def _reference_changed(old: Manifest, new: Manifest | None) -> bool:
-    """One that has not changed only says what is right."""
-    if new is None:
-        return False
-    before, after = (each.folder / each.reference.file for each in (old, new))
-    return before.is_file() and after.is_file() and not filecmp.cmp(before, after, shallow=False)
+def _is_compared(old: Manifest, new: Manifest | None) -> bool:
+    """The same file may include what has changed. A lost reference shows in its variants."""
+    return not old.variants or not (new is None or new.blocked_reason)

@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -63,5 +64,12 @@ def _words(text: str) -> list[str]:
     except ValueError as error:
         raise InputError(f"The command {text!r} cannot be split into words: {error}.") from None
     if not words or not (program := shutil.which(words[0])):
-        raise InputError(f"The command {text!r} names no program that can be run. Check its path.")
+        is_a_file = words and "/" in words[0] and os.path.isfile(words[0])
+        fix = "Allow it with chmod +x" if is_a_file else "Check its path, and quote each command"
+        raise InputError(f"The command {text!r} names no program that can be run. {fix}.")
+    with suppress(PermissionError), open(program, "rb") as file:
+        if re.fullmatch(rb"#!.*\r\n", file.readline(200)):
+            raise InputError(
+                f"{program} has Windows line ends, so it cannot start. Save it with LF."
+            )
     return [program, *words[1:]]

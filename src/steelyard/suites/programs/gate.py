@@ -112,10 +112,12 @@ class _Comparing:
         self.skipped: dict[str, str] = {}
         self.timed: list[tuple[str, GateMetric, Series, Series]] = []
         self.counted: list[Change] = []
+        self.notes: list[str] = []
         self.times_compare = gate.across_machines or _same_machine(old, new)
 
     def benchmark(self, name: str, before: BenchmarkResult) -> None:
         after = self.new.benchmarks.get(name)
+        is_alone = before.programs.keys() == {REFERENCE}  # so it is what is under test
         for program, was in before.programs.items():
             label = f"{name}/{program}"
             now = after.programs.get(program) if after else None
@@ -123,7 +125,7 @@ class _Comparing:
                 continue
             if program.endswith(OLD):  # the other side of an `--against` is not under test
                 continue
-            if program == REFERENCE and (now is None or now.status != "failed"):
+            if program == REFERENCE and not is_alone and (now is None or now.status != "failed"):
                 continue  # it is no part of what is under test, and its absence shows below
             if after is None or now is None or after.status != "ready" or not now.works:
                 self.lost[label] = _fate(after, now)
@@ -131,10 +133,15 @@ class _Comparing:
                 self.skipped[label] = f"its size changed from {before.size} to {after.size}"
             elif len({before.input_digest, after.input_digest} - {None}) > 1:
                 self.lost[label] = "was given another input of the same size"
+            elif is_alone:
+                self._program(label, _Side(was, None), _Side(now, None), by_time=False)
             else:
                 references = (each.programs.get(REFERENCE) for each in (before, after))
                 # What slows a program may have slowed a reference that is now built otherwise.
                 rebuilt = _reference_build(self.old, before) != _reference_build(self.new, after)
+                if len({before.reference_digest, after.reference_digest} - {None}) > 1:
+                    rebuilt = True
+                    self.notes.append(f"The source of {name}/{REFERENCE} has changed.")
                 by_time = rebuilt and self.times_compare and self.gate.metric is None
                 self._program(label, *map(_Side, (was, now), references), by_time=by_time)
 
@@ -185,7 +192,7 @@ def compare_results(old: Results, new: Results, gate: Gate) -> Findings:
         changes=changes,
         lost=comparing.lost,
         skipped=dict(sorted(comparing.skipped.items())),
-        notes=list(_notes(old, new, gate, changes)),
+        notes=[*dict.fromkeys(comparing.notes), *_notes(old, new, gate, changes)],
     )
 
 
@@ -248,6 +255,6 @@ def _notes(old: Results, new: Results, gate: Gate, changes: list[Change]) -> Ite
     if gate.metric is None and "none" != old.meter != new.meter != "none":
         yield f"Instructions were not compared, as the meters differ: {old.meter}, {new.meter}."
     if gate.metric is None and any(change.metric == "time" for change in changes):
-        yield "Where the reference is missing or is now built otherwise, times were compared."
+        yield "Where the reference is alone, missing or changed, times were compared."
     if old.repeats == new.repeats == 1 and any(c.metric != "instructions" for c in changes):
         yield "One run of each shows only growth of more than twofold. Use --repeats 3 or more."

@@ -10,7 +10,8 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from steelyard.process.building import file_digest, version_of
+from steelyard.process.build_inputs import file_digest
+from steelyard.process.building import version_of
 from steelyard.suites.programs.against import OLD
 from steelyard.suites.programs.fields import Field
 from steelyard.suites.programs.gate import Gate
@@ -79,12 +80,14 @@ def untimed_results(fields: Sequence[Field]) -> dict[str, BenchmarkResult]:
 
 def _untimed(field: Field, input_digest: str | None) -> BenchmarkResult:
     manifest, reference = field.manifest, field.programs.get(REFERENCE)
+    source = manifest.folder / manifest.reference.file
     return BenchmarkResult(
         status="blocked" if manifest.blocked_reason else "ready",
         size=field.size,
         input_digest=input_digest,
         site_size=manifest.sizes.get("site"),
         reference_build=reference.build_text if reference else None,
+        reference_digest=file_digest(source) if source.is_file() else None,
         blocked_reason=manifest.blocked_reason,
         programs={name: _program(each) for name, each in field.programs.items()},
     )
@@ -109,7 +112,7 @@ def _with_timing(result: ProgramResult, name: str, timed: Timed) -> ProgramResul
     result = replace(result, **timing_fields(timed.runs[name]))
     if counts := timed.counts.get(name):
         result = replace(result, instructions=counts.instructions, cycles=counts.cycles)
-    if name != REFERENCE and timed.standard == REFERENCE:
+    if name != REFERENCE and timed.standard in (REFERENCE, REFERENCE + OLD):
         result = replace(result, matches_reference=True)
     is_variant = name.removesuffix(OLD) != REFERENCE
     if is_variant and result.median_s and (runs := timed.runs.get(REFERENCE)):

@@ -207,6 +207,7 @@ def time_report(result: TimedCommands, threshold: float) -> Report:
         if c.failure
     ]
     notes = [_sentence(name, first, *ratio) for name, ratio in timed.ratios.items()]
+    notes += [f"The threshold is {threshold * 100:g}% slower."] if threshold else []
     notes += ["The times include a shell's start."] if result.through_shell else []
     notes += ["The outputs agree."] if timed.standard and not timed.failures else []
     return Report(

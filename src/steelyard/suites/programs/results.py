@@ -54,6 +54,8 @@ class BenchmarkResult(Struct, frozen=True, kw_only=True, omit_defaults=True):
     input_digest: str | None = None
     site_size: int | None = None
     reference_build: str | None = None
+    reference_digest: str | None = None
+    """Of its source file."""
     blocked_reason: str | None = None
     reason: str | None = None
     programs: dict[str, ProgramResult] = field(default_factory=dict)

@@ -23,7 +23,7 @@ _SECTIONS = {"mappings", "namespacedefaults"}
 Members = dict[str, list[str]]
 
 # A string or comment that is not closed runs to the end, so that no text is searched twice.
-_TEXT = r'("(?:\\.|[^"\\])*+"?)'
+_TEXT = r'("(?>(?:\\.|[^"\\])*)"?)'
 _COMMENT = re.compile(_TEXT + r"|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _LAST_COMMA = re.compile(_TEXT + r"|,(?=\s*[\]}])")
 
