@@ -10,7 +10,7 @@ from typing import IO
 
 from steelyard.core.wording import shortened
 
-_CHUNK_BYTES = 1 << 20
+_CHUNK_BYTES = 1 << 17
 _CONTEXT_BYTES = 30
 _BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _NUMBER = re.compile(
