@@ -207,9 +207,10 @@ def test_efficiency_has_win_rates_and_clusters(page, results):
 
 def test_programs_show_each_run_and_their_gate(page, results):
     show(page, f"/evaluation?id={results.against}")
-    [change] = rows(page, "Against the other toolchain")
+    [reference, change] = rows(page, "Against the other toolchain")
+    assert reference[0] == "a/reference"
     assert (change[0], change[-1]) == ("a/copy-v", "REGRESSION")
-    assert page.locator(".plot > svg .dot").count() == 10
+    assert page.locator(".plot > svg .dot").count() == 20
 
 
 def test_pairs_show_both_languages(page, results):

@@ -1,5 +1,6 @@
 """Manifests, programs and profiles as people save them, and past their limits."""
 
+import gc
 import json
 import time
 
@@ -64,7 +65,10 @@ def test_how_lines_and_files_end_changes_no_score_of_the_even_tables():
     ],
     ids=["many functions", "deep blocks", "one line"],
 )
-def test_time_grows_as_a_program_does(language, start, line, end):
+def test_time_grows_as_a_program_does(language, start, line, end, request):
+    gc.disable()  # one collection of what earlier tests left takes longer than all of this
+    request.addfinalizer(gc.enable)
+
     def seconds(characters):
         text = start + "".join(line.format(n=n) for n in range(characters // len(line))) + end
         began = time.process_time()
