@@ -47,15 +47,13 @@ def searched(words: Sequence[str], variables: Mapping[str, str], start: Path) ->
     )
     lists = [_SEARCH_FLAG.sub("", word) for word in (*words, *flags) if word[:2] != "-D"]
     lists += (value for name, value in variables.items() if _SEARCH_PATHS.fullmatch(name))
-    paths = (start / name for each in lists for name in each.split(os.pathsep) if name)
-    return list(dict.fromkeys(path.resolve() for path in paths if _is_readable(path.resolve())))
+    paths = ((start / name).resolve() for each in lists for name in each.split(os.pathsep) if name)
+    return list(dict.fromkeys(filter(_is_readable, paths)))
 
 
-def searched_digest(path: Path) -> str:
+def searched_digest(folder: Path) -> str:
     """Libraries can be huge, so their sizes and dates stand for them."""
-    if not path.is_dir():
-        return digest_json(contents([path]))
-    return digest_json(contents(_files_below(path)), sorted(_tools_in(path)))
+    return digest_json(contents(_files_below(folder)), sorted(_tools_in(folder)))
 
 
 def installed_by_hand() -> list[tuple[str, int]]:

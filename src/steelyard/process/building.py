@@ -80,11 +80,11 @@ class Built(NamedTuple):
 
 
 def build(
-    recipe: Recipe, builds: Path, *, again: bool = False, scripts: dict[Path, str] | None = None
+    recipe: Recipe, builds: Path, *, again: bool = False, known: dict[Path, str] | None = None
 ) -> Built:
     """Raises `Lacking` or `BuildFailed`.
 
-    Builds that share `scripts` read a compiler's modules and a searched folder once.
+    Builds that share `known` read a compiler's modules and a searched folder once.
     """
     toolchain = recipe.toolchain
     for template in toolchain.build, toolchain.run:
@@ -93,7 +93,7 @@ def build(
             raise Lacking(f"{program} is not installed")
     if not recipe.source.is_file():
         raise BuildFailed(f"has no file {recipe.source}")
-    digest = _digest(recipe, {} if scripts is None else scripts)
+    digest = _digest(recipe, {} if known is None else known)
     folder = builds / digest
     if toolchain.build and (again or not folder.exists()):
         builds.mkdir(parents=True, exist_ok=True)
@@ -180,18 +180,19 @@ def _digest(recipe: Recipe, known: dict[Path, str]) -> str:
         os.path.join(toolchain.here, os.path.expanduser(each)) for each in toolchain.depends
     )
     depended = (Path(path) for each in patterns for path in sorted(glob.glob(each, recursive=True)))
-    files = dict.fromkeys([recipe.source, *recipe.other_sources, *named, *depended])
-    read: list[object] = [contents(files), [known[script] for script in scripts]]
+    sources = [recipe.source, *recipe.other_sources]
+    files, folders = [*sources, *named, *depended], []
     if toolchain.build:
-        variables = {**settings, **command.environment}
-        places = searched(command.arguments[1:], variables, recipe.folder)
-        for folder in (each for each in places if each.is_dir() and each not in known):
-            known[folder] = searched_digest(folder)
-        read += [known[each] if each.is_dir() else searched_digest(each) for each in places]
-        read += (
-            contents(files_named_in([recipe.source, *recipe.other_sources])),
-            installed_by_hand(),
-        )
+        places = searched(command.arguments[1:], {**settings, **command.environment}, recipe.folder)
+        files += [*places, *files_named_in(sources)]
+        folders = list(filter(Path.is_dir, places))
+    for folder in (each for each in folders if each not in known):
+        known[folder] = searched_digest(folder)
+    read = (
+        contents(dict.fromkeys(files)),
+        [known[each] for each in (*scripts, *folders)],
+        installed_by_hand() if toolchain.build else [],
+    )
     tool = tool_digest(command.arguments[0]), version_of(toolchain), processor()
     return digest_json(
         command.arguments, command.environment, toolchain.artifact, settings, read, tool

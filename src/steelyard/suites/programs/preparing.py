@@ -65,7 +65,7 @@ class Workshop:
         self._suite, self._home, self._timeout_s, self._rebuild = suite, home, timeout_s, rebuild
         self._first_entry = int(variants_only)
         self._launcher = Launcher()
-        self._scripts: dict[Path, str] = {}
+        self._digests: dict[Path, str] = {}
         self._inputs: dict[tuple[str, int], Path] = {}
 
     def close(self) -> None:
@@ -81,7 +81,7 @@ class Workshop:
             reason = f"there is no toolchain named {entry.toolchain_name} (see --toolchains)"
             return Prepared(entry, "skipped", reason)
         try:
-            built = build(recipe, self._home.builds, again=self._rebuild, scripts=self._scripts)
+            built = build(recipe, self._home.builds, again=self._rebuild, known=self._digests)
             command = recipe.command(recipe.toolchain.run, built.folder)
             failure = self._check(
                 manifest, recipe, self.at_size(manifest, command, manifest.check.size)
