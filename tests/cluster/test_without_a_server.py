@@ -11,7 +11,15 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support.commands import ROOT, STEELYARD, steelyard, steelyard_json, still_running, wait_until
+from support.commands import (
+    ROOT,
+    STEELYARD,
+    read_each,
+    steelyard,
+    steelyard_json,
+    still_running,
+    wait_until,
+)
 from support.programs import needs
 from support.tasks import needs_linux
 from support.team import Service, free_port
@@ -67,10 +75,10 @@ def test_one_command_starts_a_stack_whose_scheduler_lets_no_stranger_in(tmp_path
         lines = (line for line in stack.log.read_text().splitlines() if "scheduler started" in line)
         port = json.loads(next(lines))["port"]
         family = [stack.process, *stack.process.children(recursive=True)]
-        listening = (
-            c.laddr.ip for each in family for c in each.net_connections() if c.status == "LISTEN"
-        )
-        assert set(listening) == {"127.0.0.1"}
+        sockets = read_each(family, psutil.Process.net_connections).values()
+        listening = {c.laddr for own in sockets for c in own if c.status == "LISTEN"}
+        assert ("127.0.0.1", port) in listening
+        assert {address.ip for address in listening} == {"127.0.0.1"}
 
         anonymous = ssl.create_default_context()
         anonymous.check_hostname, anonymous.verify_mode = False, ssl.CERT_NONE

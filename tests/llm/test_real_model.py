@@ -5,12 +5,10 @@ import os
 import shutil
 import signal
 import subprocess
-from contextlib import suppress
 from pathlib import Path
 
-import psutil
 import pytest
-from support.commands import descendants, still_running, wait_until, write_rows
+from support.commands import descendants, read_each, still_running, wait_until, write_rows
 from support.models import SMALL_MODEL, models_environment, models_program, transformers_server
 from support.tasks import needs_linux, task
 
@@ -117,12 +115,9 @@ def test_ctrl_c_ends_a_generating_model_at_once(tmp_path):
 
     def model_process():
         assert command.poll() is None, log.read_text()
-        for process in descendants(command.pid):
-            with suppress(psutil.NoSuchProcess):
-                # Only loaded weights take this much.
-                if process.memory_info().rss > 700e6:
-                    return process
-        return None
+        sizes = read_each(descendants(command.pid), lambda each: each.memory_info().rss)
+        # Only loaded weights take this much.
+        return next((process for process in sizes if sizes[process] > 700e6), None)
 
     try:
         model = wait_until(model_process, timeout_s=300)

@@ -10,7 +10,7 @@ import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.commands import descendants, still_running, wait_until
+from support.commands import descendants, read_each, still_running, wait_until
 from support.programs import needs
 from support.tasks import needs_linux
 
@@ -65,7 +65,9 @@ def test_what_leaves_the_session_is_ended_too(tmp_path, then, timeout_s):
 def test_a_command_dies_with_the_process_that_timed_it(command, killed):
     script = f"from steelyard.process.launch import *; measure(Command({command.split()}), 99)"
     with psutil.Popen([sys.executable, "-c", script], stderr=subprocess.DEVNULL) as parent:
-        wait_until(lambda: [p for p in descendants(parent.pid) if p.name() == "sleep"])
+        wait_until(
+            lambda: "sleep" in read_each(descendants(parent.pid), psutil.Process.name).values()
+        )
         everyone = descendants(parent.pid)
         (parent if killed == "parent" else parent.children()[0]).kill()
     wait_until(lambda: not still_running(everyone), timeout_s=5)

@@ -57,10 +57,15 @@ def descendants(pid):
     return psutil.Process(pid).children(recursive=True)
 
 
-def still_running(processes):
-    running = []
+def read_each(processes, read):
+    """What `read` says of each process, but for those that have ended since they were listed."""
+    found = {}
     for process in processes:
         with suppress(psutil.NoSuchProcess):
-            if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
-                running.append(process)
-    return running
+            found[process] = read(process)
+    return found
+
+
+def still_running(processes):
+    alive = read_each(processes, lambda p: p.is_running() and p.status() != psutil.STATUS_ZOMBIE)
+    return [process for process in alive if alive[process]]

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import psutil
 import pytest
-from support.commands import descendants, still_running, wait_until, write_rows
+from support.commands import descendants, read_each, still_running, wait_until, write_rows
 from support.tasks import needs_linux, program, task
 
 from steelyard import InputError, Judge, Limits, PlatformError
@@ -42,7 +42,7 @@ def test_threads_share_warm_workers(tasks):
         verdicts = [*singles, *(verdict for batch in batches for verdict in batch)]
         assert [verdict.passed for verdict in verdicts] == [True, False] * 150
         started = processes()
-        assert len([p for p in started if p.ppid() == os.getpid()]) == 2
+        assert list(read_each(started, psutil.Process.ppid).values()).count(os.getpid()) == 2
     wait_until(lambda: not still_running(started))
 
 
