@@ -1,110 +1,87 @@
-"""What a build reads beyond its own command: tools, and the files that sources and flags name."""
+"""What a command has read, and whether all that is still as it was."""
 
+import errno
 import hashlib
+import json
+import marshal
 import os
-import re
-import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from steelyard.core.digests import digest_json
+from steelyard.process import tracer
+from steelyard.process.launch import Command, Measured, require_launcher
+from steelyard.process.tracer import Inputs, state_of
 
-_LIBRARIES = re.compile(r"\.(so(\.\d+)*|a|o|rlib|dll|jar|py|js|sh)$")
-_SYSTEM_FOLDERS = ("/bin", "/usr/bin", "/usr/local/bin", "/sbin", "/usr/sbin")
-_INSTALLED_BY_HAND = ("/usr/local/include", "/usr/local/lib")
-_SEARCH_PATHS = re.compile("(C|C_INCLUDE_|CPLUS_INCLUDE_|LIBRARY_|CLASS)PATH")
-_SEARCH_FLAG = re.compile("^-([ILBF]|isystem|iquote|idirafter)|^.*=|^@")
-_SOURCES = re.compile(r"\.(h|hh|hpp|hxx|inc|inl|def|c|rs|toml|java|class)$")
-_QUOTED_PATH = re.compile(r'"([\w.+/-]{1,300})"')
-_MOST_BYTES_TO_SEARCH = 1 << 22
+# They say only who started the command.
+_CALLERS_VARIABLES = ("_", "PWD", "OLDPWD", "SHLVL", "STEELYARD_WORKER", "PYTEST_CURRENT_TEST")
 
 
-def files_named_in(sources: Iterable[Path]) -> list[Path]:
-    """As by `#include "../lib.h"` or Cargo's `path = "../lib"`, and those that they name."""
-    waiting = [path.resolve() for path in sources]
-    seen, found = set(waiting), []
-    while waiting:
-        source = waiting.pop()
-        if not source.is_file() or source.stat().st_size > _MOST_BYTES_TO_SEARCH:
-            continue
-        for name in sorted(set(_QUOTED_PATH.findall(source.read_text("latin-1")))):
-            path = source.parent / name
-            is_crate = source.name == "Cargo.toml" and os.path.isfile(path / "Cargo.toml")
-            named = _files_below(path) if is_crate else [path] * os.path.isfile(path)
-            for each in map(Path.resolve, named):
-                if each not in seen and _is_readable(each):
-                    seen.add(each)
-                    found.append(each)
-                    waiting.append(each)
-    return found
+def watched(
+    run: Callable[[Command], Measured], command: Command, own_folder: Path | None = None
+) -> tuple[Measured, Inputs | None]:
+    """The inputs lie outside `own_folder`. They are None unless all of them are known.
+
+    A command that fails is run again unwatched, as some cannot bear a tracer.
+    """
+    require_launcher()
+    with tempfile.TemporaryDirectory() as scratch:
+        report = Path(scratch, "report")
+        settings = str(report), str(own_folder or scratch), _filter().hex()
+        words = [sys.executable, "-I", "-S", tracer.__file__, *settings, *command.arguments]
+        measured = run(replace(command, arguments=words))
+        if not measured.failure:
+            return measured, marshal.loads(report.read_bytes())
+    return measured if measured.status is None else run(command), None
 
 
-def searched(words: Sequence[str], variables: Mapping[str, str], start: Path) -> list[Path]:
-    """The folders and files that flags such as `-I`, `-L` and `--extern`, or variables, name."""
-    flags = (
-        word for name in variables if name.endswith("FLAGS") for word in variables[name].split()
-    )
-    lists = [_SEARCH_FLAG.sub("", word) for word in (*words, *flags) if word[:2] != "-D"]
-    lists += (value for name, value in variables.items() if _SEARCH_PATHS.fullmatch(name))
-    paths = ((start / name).resolve() for each in lists for name in each.split(os.pathsep) if name)
-    return list(dict.fromkeys(filter(_is_readable, paths)))
+def are_unchanged(inputs: Inputs | None) -> bool:
+    return inputs is not None and all(state_of(*each[:2]) == each[2] for each in inputs)
 
 
-def searched_digest(folder: Path) -> str:
-    """Libraries can be huge, so their sizes and dates stand for them."""
-    return digest_json(contents(_files_below(folder)), sorted(_tools_in(folder)))
+def environment_digest() -> str:
+    """No tracer sees which variables a program reads, so all of them count."""
+    return digest_json({k: v for k, v in os.environ.items() if k not in _CALLERS_VARIABLES})
 
 
-def installed_by_hand() -> list[tuple[str, int]]:
-    """Where `make install` puts a library that a compiler finds with no flag."""
-    folders = filter(os.path.isdir, _INSTALLED_BY_HAND)
-    entries = (entry for folder in folders for entry in os.scandir(folder))
-    return sorted((each.path, each.stat(follow_symlinks=False).st_mtime_ns) for each in entries)
+def remember(record: Path, result: str, inputs: Inputs | None, condition: str = "") -> None:
+    record.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=record.parent, prefix=".") as temporary:
+        (fresh := Path(temporary, "record")).write_text(json.dumps([result, inputs, condition]))
+        fresh.replace(record)
 
 
-def _is_readable(path: Path) -> bool:
-    return path.parts[1:2] not in ((), ("proc",), ("sys",)) and os.access(path, os.R_OK)
-
-
-def _files_below(folder: Path) -> Iterator[Path]:
-    for parent, inner, names in os.walk(folder):
-        inner[:] = sorted(name for name in inner if name[0] != "." and name != "target")
-        yield from (Path(parent, name) for name in sorted(names) if _SOURCES.search(name))
-
-
-def contents(paths: Iterable[Path]) -> list[tuple[str, str]]:
-    return [(path.name, file_digest(path)) for path in paths if path.is_file()]
-
-
-def modules_with(script: Path) -> Iterator[Path]:
-    home = script.resolve().parent
-    for folder, inner, names in os.walk(home) if str(home) not in _SYSTEM_FOLDERS else ():
-        inner[:] = sorted(name for name in inner if name.isidentifier() and name != "node_modules")
-        yield from (Path(folder, name) for name in sorted(names) if name.endswith(script.suffix))
-
-
-def tool_digest(program: str) -> str | None:
-    """A compiler in development changes with no new version, and so do the libraries beside it."""
-    if (found := shutil.which(program)) is None:
-        return None
-    path = Path(found).resolve()
-    beside = [] if str(path.parent) in _SYSTEM_FOLDERS else sorted(_tools_in(path.parent))
-    return digest_json(_program_digest(path, path.stat().st_ctime_ns), beside)
-
-
-@cache
-def _program_digest(path: Path, changed_at_ns: int) -> str:
-    """Keyed by its last change, as a worker lives on while its compiler is rebuilt."""
-    return file_digest(path)
-
-
-def _tools_in(folder: Path) -> Iterator[tuple[str, int, int]]:
-    for entry in os.scandir(folder):
-        if entry.is_file() and (_LIBRARIES.search(entry.name) or os.access(entry, os.X_OK)):
-            yield entry.name, entry.stat().st_size, entry.stat().st_mtime_ns
+def recalled(record: Path, condition: str = "") -> str | None:
+    """The result that was remembered under that condition, if its inputs are unchanged."""
+    with suppress(FileNotFoundError, ValueError):
+        result, inputs, its_condition = json.loads(record.read_bytes())
+        return result if its_condition == condition and are_unchanged(inputs) else None
+    return None
 
 
 def file_digest(path: Path | str) -> str:
     with open(path, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@cache
+def _filter() -> bytes:
+    """Empty on a processor that seccompy does not know, so that nothing is watched."""
+    from seccompy import Filter, UnsupportedError
+
+    rules = Filter()
+    try:
+        for tag, (name, _) in enumerate(tracer.CALLS):
+            with suppress(ValueError):  # Arm has only the `...at` forms
+                rules.trace(name, tag)
+        # A ring opens files unseen. On this error its users make ordinary calls.
+        rules.errno("io_uring_setup", errno.ENOSYS)
+        return rules.program
+    except UnsupportedError:
+        return b""

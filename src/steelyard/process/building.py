@@ -1,4 +1,4 @@
-"""Builds a source file with a toolchain, once for each content."""
+"""Builds a source file with a toolchain, unless all that its last build read is unchanged."""
 
 import glob
 import os
@@ -8,31 +8,34 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from difflib import get_close_matches
-from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
+
+from msgspec import to_builtins
 
 from steelyard.core.digests import digest_json
 from steelyard.core.wording import printable, shortened
 from steelyard.process.build_inputs import (
-    contents,
-    files_named_in,
-    installed_by_hand,
-    modules_with,
-    searched,
-    searched_digest,
-    tool_digest,
+    are_unchanged,
+    environment_digest,
+    file_digest,
+    recalled,
+    remember,
+    watched,
 )
-from steelyard.process.launch import Command, measure
+from steelyard.process.launch import Command, Measured, measure
 from steelyard.process.machine import processor
 from steelyard.process.toolchains import Template, Toolchain
+from steelyard.process.tracer import Inputs, state_of
 
 BUILD_TIMEOUT_S = 1800.0
 
 _PROGRAM = "program"
 _KEPT_MESSAGE_CHARACTERS = 4000
-_COMPILER_SETTINGS = re.compile(r"FLAGS$|^(CC|CXX|LD|CPATH|CLASSPATH)$|_PATH$|^(RUST|CARGO|JAVA)")
-_SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".lua", ".sh", ".jar")
+_VERSION_TIMEOUT_S = 60.0
+
+# A worker lives on while its compiler is upgraded.
+_versions: dict[str, tuple[str | None, Inputs | None]] = {}
 
 
 class Lacking(Exception):
@@ -50,7 +53,7 @@ class Recipe(NamedTuple):
     folder: Path
     """Where commands run."""
     other_sources: Sequence[Path] = ()
-    """All else that the build may read."""
+    """The program's other files."""
 
     def words(self, template: Template, built_in: Path | str, **more: str) -> list[str]:
         values = {
@@ -72,20 +75,15 @@ class Recipe(NamedTuple):
 class Built(NamedTuple):
     folder: Path
     digest: str
-    """Of the sources, the commands and the tools."""
+    """Of what the build made or else of the sources, and of the commands and the tools."""
 
     @property
     def program(self) -> Path:
         return self.folder / _PROGRAM
 
 
-def build(
-    recipe: Recipe, builds: Path, *, again: bool = False, known: dict[Path, str] | None = None
-) -> Built:
-    """Raises `Lacking` or `BuildFailed`.
-
-    Builds that share `known` read a compiler's modules and a searched folder once.
-    """
+def build(recipe: Recipe, builds: Path, *, again: bool = False) -> Built:
+    """Raises `Lacking` or `BuildFailed`. A new build leaves the last, which may be in use."""
     toolchain = recipe.toolchain
     for template in toolchain.build, toolchain.run:
         program = (toolchain.words(template, {}) or ["{"])[0]
@@ -93,28 +91,32 @@ def build(
             raise Lacking(f"{program} is not installed")
     if not recipe.source.is_file():
         raise BuildFailed(f"has no file {recipe.source}")
-    digest = _digest(recipe, {} if known is None else known)
-    folder = builds / digest
-    if toolchain.build and (again or not folder.exists()):
-        builds.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=builds, prefix=".") as temporary:
-            (fresh := Path(temporary, "fresh")).mkdir()
-            _compile(recipe, fresh)
-            if again and folder.exists():
-                folder.rename(Path(temporary, "stale"))
-            if not folder.exists():  # else someone has just built the same
-                with suppress(OSError):
-                    fresh.rename(folder)
-    return Built(folder, digest)
+    if not toolchain.build:
+        identity = _interpreted(recipe)
+        return Built(builds / identity, identity)
+    description, environment = _description(recipe), environment_digest()
+    record = builds / f"{description}.json"
+    digest = None if again else recalled(record, environment)
+    if digest is None or digest != _digest_of(builds / digest, description):
+        digest, inputs = _built_anew(recipe, builds, description)
+        remember(record, digest, inputs, environment)
+    return Built(builds / digest, digest)
 
 
 def output_of(command: Command, timeout_s: float) -> tuple[str, bool]:
     """What it prints on both streams, and whether it succeeded."""
+    with tempfile.TemporaryFile() as printed:
+        return _said(_run_merged(command, timeout_s, printed), printed)
+
+
+def _run_merged(command: Command, timeout_s: float, printed: IO[bytes]) -> Measured:
     merged = ["/bin/sh", "-c", 'exec "$@" 2>&1', "sh", *command.arguments]
-    with tempfile.TemporaryFile() as file:
-        run = measure(Command(merged, command.environment, command.folder), timeout_s, file)
-        file.seek(0)
-        text = printable(file.read(1 << 20).decode(errors="replace").strip())
+    return measure(Command(merged, command.environment, command.folder), timeout_s, printed)
+
+
+def _said(run: Measured, printed: IO[bytes]) -> tuple[str, bool]:
+    printed.seek(0)
+    text = printable(printed.read(1 << 20).decode(errors="replace").strip())
     return text or run.failure or "", not run.failure
 
 
@@ -135,19 +137,82 @@ def _is_own(name: str, sources: Sequence[Path]) -> bool:
 
 
 def version_of(toolchain: Toolchain) -> str | None:
-    words = toolchain.words(toolchain.version, {})
-    return _version(tuple(words), tool_digest(words[0])) if words else None
+    if not (words := toolchain.words(toolchain.version, {})):
+        return None
+    key = digest_json(words, environment_digest())
+    version, inputs = _versions.get(key, (None, None))
+    if not are_unchanged(inputs):
+        with tempfile.TemporaryFile() as printed:
+            run, inputs = watched(
+                lambda each: _run_merged(each, _VERSION_TIMEOUT_S, printed), Command(words)
+            )
+            version = None if run.failure else _said(run, printed)[0]
+        if run.failure:  # many tools have no such flag, and will have none until they change
+            tool = shutil.which(words[0]) or words[0]
+            inputs = [(tool, False, state_of(tool))]
+        _versions[key] = version, inputs
+    return version
 
 
-@cache
-def _version(words: tuple[str, ...], tool: str | None) -> str | None:
-    text, worked = output_of(Command(words), 60)
-    return text if worked else None
-
-
-def _compile(recipe: Recipe, folder: Path) -> None:
+def _description(recipe: Recipe) -> str:
+    """The digest of what is known before a build."""
     toolchain = recipe.toolchain
-    message, worked = output_of(recipe.command(toolchain.build, folder), BUILD_TIMEOUT_S)
+    commands = [recipe.command(each, "{folder}") for each in (toolchain.build, toolchain.run)]
+    patterns = (
+        os.path.join(toolchain.here, os.path.expanduser(each)) for each in toolchain.depends
+    )
+    depended = (path for each in patterns for path in sorted(glob.glob(each, recursive=True)))
+    return digest_json(
+        to_builtins(commands),
+        toolchain.artifact,
+        file_digest(recipe.source),
+        list(map(state_of, depended)),
+        version_of(toolchain),
+        processor(),
+    )
+
+
+def _interpreted(recipe: Recipe) -> str:
+    """The digest of a program that has no build."""
+    interpreter = shutil.which(recipe.toolchain.program) or ""
+    named = (recipe.folder / word for word in recipe.words(recipe.toolchain.run, "{folder}"))
+    files = recipe.source, *recipe.other_sources, interpreter, *named
+    return digest_json(_description(recipe), [state_of(str(path)) for path in files])
+
+
+def _digest_of(folder: Path, description: str) -> str | None:
+    if not folder.is_dir():
+        return None
+    files = sorted(filter(Path.is_file, folder.rglob("*")))
+    made = [(str(path.relative_to(folder)), file_digest(path)) for path in files]
+    return digest_json(description, made)
+
+
+def _built_anew(recipe: Recipe, builds: Path, description: str) -> tuple[str, Inputs | None]:
+    """The name of its folder, and what it read."""
+    builds.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=builds, prefix=".") as temporary:
+        inputs = _compile(recipe, fresh := Path(temporary, "fresh"))
+        folder = builds / (digest := _digest_of(fresh, description) or "")
+        if _digest_of(folder, description) not in (digest, None):  # it is damaged
+            with suppress(FileNotFoundError):
+                folder.rename(Path(temporary, "damaged"))
+        with suppress(OSError):  # the same is there already
+            fresh.rename(folder)
+    return digest, inputs
+
+
+def _compile(recipe: Recipe, folder: Path) -> Inputs | None:
+    def in_an_empty_folder(command: Command) -> Measured:
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        return _run_merged(command, BUILD_TIMEOUT_S, printed)
+
+    toolchain = recipe.toolchain
+    with tempfile.TemporaryFile() as printed:
+        command = recipe.command(toolchain.build, folder)
+        run, inputs = watched(in_an_empty_folder, command, folder.parent)
+        message, worked = _said(run, printed)
     if not worked:
         if library := lacking_library(recipe, message):
             raise Lacking(library)
@@ -159,41 +224,8 @@ def _compile(recipe: Recipe, folder: Path) -> None:
         made = [p for p in glob.glob(pattern) if os.path.isfile(p) and os.access(p, os.X_OK)]
         if len(made) != 1:
             raise BuildFailed(f"was built, but {len(made)} programs match {toolchain.artifact}")
+        if inputs and not Path(made[0]).is_relative_to(folder):
+            inputs.append((made[0], False, state_of(made[0])))
         shutil.copy(made[0], folder / _PROGRAM)
         shutil.rmtree(folder / "target", ignore_errors=True)
-
-
-def _digest(recipe: Recipe, known: dict[Path, str]) -> str:
-    toolchain = recipe.toolchain
-    command = recipe.command(toolchain.build or toolchain.run, "{folder}")
-    settings = {
-        name: value for name, value in os.environ.items() if _COMPILER_SETTINGS.search(name)
-    }
-    named = [
-        recipe.folder / word for word in command.arguments if os.path.isfile(recipe.folder / word)
-    ]
-    # A compiler that is a script imports its neighbours.
-    scripts = [path for path in named if path.suffix in _SCRIPTS and path != recipe.source]
-    for script in (each for each in scripts if each not in known):
-        known[script] = digest_json(contents(modules_with(script)))
-    patterns = (
-        os.path.join(toolchain.here, os.path.expanduser(each)) for each in toolchain.depends
-    )
-    depended = (Path(path) for each in patterns for path in sorted(glob.glob(each, recursive=True)))
-    sources = [recipe.source, *recipe.other_sources]
-    files, folders = [*sources, *named, *depended], []
-    if toolchain.build:
-        places = searched(command.arguments[1:], {**settings, **command.environment}, recipe.folder)
-        files += [*places, *files_named_in(sources)]
-        folders = list(filter(Path.is_dir, places))
-    for folder in (each for each in folders if each not in known):
-        known[folder] = searched_digest(folder)
-    read = (
-        contents(dict.fromkeys(files)),
-        [known[each] for each in (*scripts, *folders)],
-        installed_by_hand() if toolchain.build else [],
-    )
-    tool = tool_digest(command.arguments[0]), version_of(toolchain), processor()
-    return digest_json(
-        command.arguments, command.environment, toolchain.artifact, settings, read, tool
-    )
+    return inputs

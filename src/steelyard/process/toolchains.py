@@ -39,7 +39,7 @@ class Toolchain(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     artifact: str | None = None
     """Where the build leaves its program, if not at `{output}`. It may be a pattern."""
     depends: list[str] = []
-    """Patterns of other files that builds depend on, such as a compiler's libraries."""
+    """Patterns of other files that are part of it, such as a compiler's libraries."""
     lacking: list[str] = []
     """Regular expressions for messages that mean a missing library, and capture its name."""
     here: str = "."

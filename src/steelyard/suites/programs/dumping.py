@@ -76,13 +76,12 @@ def dump_programs(request: DumpRequest, home: Home) -> Dumped:
 class _Dumper:
     def __init__(self, request: DumpRequest, home: Home, launcher: Launcher) -> None:
         self._request, self._home, self._launcher = request, home, launcher
-        self._digests: dict[Path, str] = {}
 
     def dump(self, manifest: Manifest, entry: Entry) -> Iterator[Path]:
         if (recipe := entry.recipe) is None:
             raise Lacking(f"there is no toolchain named {entry.toolchain_name}")
         request, folder = self._request, self._request.folder / manifest.name
-        built = build(recipe, self._home.builds, again=request.choice.rebuild, known=self._digests)
+        built = build(recipe, self._home.builds, again=request.choice.rebuild)
         stages = {
             folder / entry.name / f"{stage}.txt": template
             for stage, template in recipe.toolchain.dump.items()

@@ -14,9 +14,9 @@ from steelyard.core.wording import listed
 from steelyard.process.building import Recipe
 from steelyard.process.toolchains import Toolchain, Toolchains, split
 from steelyard.suites.programs.manifest import FILE_NAME, REFERENCE, Build, Manifest, Source
-from steelyard.suites.programs.suite import CARGO_FOLDER, Suite, files_in
+from steelyard.suites.programs.suite import Suite, files_in
 
-_HEADERS = (".h", ".hpp", ".inc", ".lock", ".toml")
+_HEADERS = (".h", ".hpp", ".inc")
 
 
 class Entry(NamedTuple):
@@ -131,4 +131,4 @@ def _other_sources(suite: Suite, manifest: Manifest, source: Path) -> Iterator[P
         yield from files_in(source.parent)
     alike = (source.suffix, *_HEADERS)
     nearby = (*files_in(manifest.folder), *suite.shared_files)
-    yield from (path for path in nearby if path.suffix in alike or path.parent.name == CARGO_FOLDER)
+    yield from (path for path in nearby if path.suffix in alike)

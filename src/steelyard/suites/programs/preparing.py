@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from steelyard.core.digests import digest_json
 from steelyard.engine.machine_lock import machine_to
+from steelyard.process.build_inputs import recalled, remember, watched
 from steelyard.process.building import BuildFailed, Lacking, Recipe, build, lacking_library
 from steelyard.process.launch import Command, Launcher
 from steelyard.process.machine import usable_cores
@@ -65,7 +66,6 @@ class Workshop:
         self._suite, self._home, self._timeout_s, self._rebuild = suite, home, timeout_s, rebuild
         self._first_entry = int(variants_only)
         self._launcher = Launcher()
-        self._digests: dict[Path, str] = {}
         self._inputs: dict[tuple[str, int], Path] = {}
 
     def close(self) -> None:
@@ -81,7 +81,7 @@ class Workshop:
             reason = f"there is no toolchain named {entry.toolchain_name} (see --toolchains)"
             return Prepared(entry, "skipped", reason)
         try:
-            built = build(recipe, self._home.builds, again=self._rebuild, known=self._digests)
+            built = build(recipe, self._home.builds, again=self._rebuild)
             command = recipe.command(recipe.toolchain.run, built.folder)
             failure = self._check(
                 manifest, recipe, self.at_size(manifest, command, manifest.check.size)
@@ -144,11 +144,16 @@ class Workshop:
 
     def _generated(self, writer: Manifest, program: Prepared, size: int) -> Path:
         assert program.command
-        path = self._home.cache.folder / "inputs" / digest_json(program.digest, size)
+        key = digest_json(program.digest, size)
+        path, record = self._home.cache.folder / "inputs" / key, self._home.builds / f"{key}.json"
         with machine_to(self._home, itself=False), locked(path.with_suffix(".lock")):
-            if not path.exists():
+            if not (path.exists() and recalled(record)):
                 with replacing(path, durable=True) as file:
-                    command = self.at_size(writer, program.command, size)
-                    if failure := self._launcher.measure(command, self._timeout_s, file).failure:
-                        raise NoInput(f"has no input, as {writer.name} {failure}")
+                    run, inputs = watched(
+                        lambda command: self._launcher.measure(command, self._timeout_s, file),
+                        self.at_size(writer, program.command, size),
+                    )
+                    if run.failure:
+                        raise NoInput(f"has no input, as {writer.name} {run.failure}")
+                remember(record, key, inputs)
         return path

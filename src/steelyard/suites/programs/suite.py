@@ -16,7 +16,7 @@ from steelyard.suites.programs.manifest import FILE_NAME, Manifest, read_manifes
 
 BUNDLED = Path(__file__).with_name("benchmarks-game")
 
-CARGO_FOLDER, _CARGO_SETTINGS = ".cargo", ("config.toml", "config")
+_CARGO_FOLDER, _CARGO_SETTINGS = ".cargo", ("config.toml", "config")
 _NOT_SOURCES = ("target", "node_modules", "expected", "__pycache__", "dump")
 
 
@@ -94,9 +94,9 @@ def files_in(
     folder: Path, without: Container[Path] = (), skipped: Container[str] = _NOT_SOURCES
 ) -> Iterator[Path]:
     for parent, folders, names in os.walk(folder):
-        if CARGO_FOLDER in folders:  # it holds compilers' flags, and also credentials
+        if _CARGO_FOLDER in folders:  # it holds compilers' flags, and also credentials
             yield from filter(
-                Path.is_file, (Path(parent, CARGO_FOLDER, n) for n in _CARGO_SETTINGS)
+                Path.is_file, (Path(parent, _CARGO_FOLDER, n) for n in _CARGO_SETTINGS)
             )
         folders[:] = [
             name
