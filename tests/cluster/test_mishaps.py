@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from support.commands import ROOT, steelyard, steelyard_json
 from support.programs import ECHO, write_benchmark, write_suite
 from support.tasks import needs_linux
-from support.team import free_port
+from support.team import own_port
 
 from steelyard.cluster import certificates, crew
 from steelyard.cluster.connection import Connection, WorkerLost
@@ -99,7 +99,7 @@ def test_a_trial_that_ended_before_its_worker_died_is_not_blamed():
 
 
 def test_a_trial_is_not_blamed_if_its_worker_dies_before_its_artifacts_arrive(home):
-    connection = Connection(f"tls://127.0.0.1:{free_port()}", None, Home())
+    connection = Connection(f"tls://127.0.0.1:{own_port()}", None, Home())
     connection.interims["t"] = None
     ended = Outcome([(0, Kind.RESULT, b"never whole")], outputs={"0" * 64: None})
     for said in Outcome(doing="unit"), ended:

@@ -22,7 +22,7 @@ from support.commands import (
 )
 from support.programs import needs
 from support.tasks import needs_linux
-from support.team import Service, free_port
+from support.team import Service, own_port
 
 from steelyard.cluster import certificates
 
@@ -35,7 +35,7 @@ EXPECTED = {"rmse": 5, "failed_items": 1}
 
 def test_an_existing_dask_cluster_needs_no_server(tmp_path, home):
     steelyard("certificates", folder := tmp_path / "certificates")
-    address = f"tls://127.0.0.1:{(port := free_port())}"
+    address = f"tls://127.0.0.1:{(port := own_port())}"
 
     def dask(party, *arguments):
         tls = f"--tls-ca-file={folder}/ca.pem", f"--tls-cert={folder}/{party}.pem"
@@ -53,7 +53,7 @@ def test_an_existing_dask_cluster_needs_no_server(tmp_path, home):
     with ExitStack() as stack:
         dask("scheduler", "--protocol=tls", f"--port={port}")
         dask("worker", address, "--no-nanny", "--nthreads=1")
-        wait_until(is_listening)
+        wait_until(is_listening, 60)
         result = steelyard_json(*RUN, f"--scheduler={address}", f"--certificates={folder}")
     assert result["summary"]["metrics"] == EXPECTED
     (trial,) = steelyard_json("benchmark", "evidence", result["evaluation"], "--item=q1")["trials"]
@@ -67,13 +67,12 @@ def test_one_command_starts_a_stack_whose_scheduler_lets_no_stranger_in(tmp_path
 
     stack = Service(tmp_path, "stack", "--port=0", "--config=client.json")
     try:
-        stack.wait_for("scheduler started")
+        stack.wait_for("Serving")
         assert (
             steelyard_json(*RUN, f"--config={tmp_path}/client.json")["summary"]["metrics"]
             == EXPECTED
         )
-        lines = (line for line in stack.log.read_text().splitlines() if "scheduler started" in line)
-        port = json.loads(next(lines))["port"]
+        port = wait_until(lambda: stack.events(event="scheduler started"))[0]["port"]
         family = [stack.process, *stack.process.children(recursive=True)]
         sockets = read_each(family, psutil.Process.net_connections).values()
         listening = {c.laddr for own in sockets for c in own if c.status == "LISTEN"}
@@ -89,7 +88,7 @@ def test_one_command_starts_a_stack_whose_scheduler_lets_no_stranger_in(tmp_path
         with pytest.raises(OSError, match=r"(?i)closed|timed out"):
             Client(f"tls://127.0.0.1:{port}", security=as_worker, timeout=2)
         stack.process.terminate()
-        assert stack.process.wait(10) == 0
+        assert stack.process.wait(60) == 0
         wait_until(lambda: not still_running(family))
     finally:
         stack.kill()

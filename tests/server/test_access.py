@@ -89,8 +89,10 @@ def test_logging_in_opens_the_pages_and_nothing_else(team):
         for token in "wrong", team.token("viewer", "read"):
             assert page.title().startswith("Log in")
             page.get_by_label("Token").fill(token)
-            page.get_by_role("button", name="Log in").click()
-        page.get_by_role("link", name="q2").click()
+            with page.expect_navigation():
+                page.get_by_role("button", name="Log in").click()
+        with page.expect_navigation():
+            page.get_by_role("link", name="q2").click()
         assert "cpu-1" in page.inner_text("main")
         (cookie,) = page.context.cookies()
         assert cookie["httpOnly"]
@@ -119,11 +121,10 @@ def test_a_saved_login_is_private_and_decides_where_commands_run(team, home):
     assert (there.stderr, here.stderr) == (f"On the server {team.url}\n", "On this machine\n")
     assert ("doubling@1" in there.stdout, "doubling@1" in here.stdout) == (True, False)
     assert "needs the role administer" in steelyard("token", "list", status=2).stderr
-    log = team.server.log.read_text()
-    assert token not in log
-    assert {"event": "request", "token": "ann", "status": 403}.items() <= json.loads(
-        log.splitlines()[-1]
-    ).items()
+    # A request is logged after its answer, and the worker makes some too.
+    refused = {"event": "request", "path": "/api/tokens", "token": "ann", "status": 403}
+    wait_until(lambda: team.server.events(**refused))
+    assert token not in team.server.log.read_text() + team.server.out.read_text()
 
 
 def test_a_server_off_loopback_needs_tls(home):
@@ -187,12 +188,12 @@ def test_schemathesis_finds_no_server_error(team, tmp_path):
         Path(sys.executable).with_name("schemathesis"),
         *("run", f"{team.url}/openapi.json", f"--checks={checks}", "--seed=1"),
         *("--phases=fuzzing", f"--max-examples={os.environ.get('EXAMPLES', 8)}", "--no-shrink"),
-        "--suppress-health-check=all",
+        *("--suppress-health-check=all", "--request-timeout=120"),
         # These take no input. From them it would learn its token's name, and revoke it.
         "--exclude-operation-id-regex=ListTokens|WhoAmI",
         f"--header=Authorization: Bearer {(token := team.token('fuzzer', 'administer'))}",
     ]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-5000:]
-    assert '"event":"fault"' not in team.server.log.read_text()
+    assert team.server.events(event="fault") == []
     assert team.client(token).get("/api/me").is_success

@@ -23,10 +23,12 @@ def benchmark_of(size, evaluator=score):
 
 def steady(x):
     time.sleep(0.015)
+    while not os.path.exists(f"{FOLDER}/part-{x // 140}"):
+        time.sleep(0.02)
     return 2 * x
 
 def stalling(x):
-    time.sleep(600 * (x == 7))
+    time.sleep(600 * (x == 8))
     return 2 * x
 
 def double(x): return 2 * x
@@ -40,13 +42,14 @@ def deadly_score(request):
     return score(request)
 
 many, few, one = benchmark_of(600), benchmark_of(8), benchmark_of(1, deadly_score)
+untimed = benchmark_of(9)  # its items start in their order, as none is known to be slow
 """
 
 
 @pytest.fixture(scope="module")
 def team(tmp_path_factory):
     folder = tmp_path_factory.mktemp("outages")
-    (folder / "jobs.py").write_text(SCORING + JOBS)
+    (folder / "jobs.py").write_text(f"{SCORING}\nFOLDER = {str(folder)!r}\n{JOBS}")
     with (
         postgres() as database,
         Team(folder, f"--database={(url := database.database('t'))}") as team,
@@ -54,6 +57,12 @@ def team(tmp_path_factory):
         team.database_url = url
         team.database, team.cpu = database, team.worker("cpu-1", "--slots=2")
         yield team
+
+
+@pytest.fixture(autouse=True)
+def _leaves_nothing_running(team):
+    yield
+    team.cancel_all()
 
 
 def run(team, benchmark, candidate, *flags, command=steelyard_json, **options):
@@ -79,11 +88,14 @@ def test_no_trial_is_lost_or_counted_twice_whatever_is_killed(team):
         lambda: restarted(team.database),
     ]
     finished = {}
-    for kill in outages:
+    # The items are let through in parts, so that no run can end before all its outages.
+    for part, kill in enumerate(outages):
+        (team.folder / f"part-{part}").touch()
         wait_until(lambda: team.progress(evaluation).get("finished", 0) > len(finished) + 40, 60)
         finished.update(trials())
         assert len(finished) < 600
         kill()
+    (team.folder / "part-4").touch()
     wait_until(lambda: team.progress(evaluation).get("state", "running") != "running", 60)
     status = steelyard_json("benchmark", "status", evaluation, f"--config={team.config}")
     assert (status["summary"]["metrics"], status["outcomes"]) == ({"rate": 1}, {"answered": 600})
@@ -96,7 +108,7 @@ def test_no_trial_is_lost_or_counted_twice_whatever_is_killed(team):
 def test_a_server_that_lost_its_database_to_another_writes_no_more(team):
     url = team.database.database("contested")
     cut_off = (
-        "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity "
+        "SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity "
         "WHERE datname = 'contested' AND query LIKE '%pg_try_advisory_lock(%' "
         "AND pid <> pg_backend_pid()"
     )
@@ -115,11 +127,8 @@ def test_two_servers_cannot_share_an_sqlite_file(tmp_path):
 
 
 def test_a_slow_trial_holds_back_no_finished_one_of_its_batch(team):
-    evaluation = run(team, "few", "stalling", "--detach")["evaluation"]
-    try:
-        wait_until(lambda: team.progress(evaluation)["finished"] == 7)
-    finally:
-        team.http.post("/api/evaluations/cancel", json={"evaluation": evaluation})
+    evaluation = run(team, "untimed", "stalling", "--detach")["evaluation"]
+    wait_until(lambda: team.progress(evaluation)["finished"] == 8, 60)
 
 
 def test_a_trial_that_keeps_killing_its_worker_is_a_named_failure_of_its_own(team):

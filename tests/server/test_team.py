@@ -1,7 +1,10 @@
 """The same commands on a team's server, with two pools and no store in common."""
 
 import json
+import os
 import re
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 from support.commands import steelyard, steelyard_json, still_running, wait_until, write_rows
@@ -11,7 +14,7 @@ from support.programs import ECHO, needs, write_benchmark, write_suite
 from support.providers import Provider, Reply
 from support.seed import seed_example
 from support.tasks import needs_linux, program, task
-from support.team import Team, free_port
+from support.team import Team, own_port
 
 from steelyard.store.cache import FileCache
 from steelyard.suites.pairs.tasks.manifest import open_manifest
@@ -45,7 +48,8 @@ def there(team, tmp_path, home):
         command = steelyard_json if json else steelyard
         return command(*arguments, f"--config={team.config}", cwd=tmp_path, **options)
 
-    return run
+    yield run
+    team.cancel_all()
 
 
 def running(folder, candidate, source=""):
@@ -85,11 +89,14 @@ numbers = Benchmark(
 
 
 def test_each_slot_has_one_device_and_no_credentials(team, there, tmp_path):
-    looking = """
+    (met := tmp_path / "met").mkdir()
+    looking = f"""
 import os, time
-@program(pool="gpu")
+@program(pool="gpu", timeout_s=60)
 def look(x):
-    time.sleep(0.02)
+    open(f"{met}/{{os.getpid()}}", "w").close()
+    while len(os.listdir("{met}")) < 2:  # or one slot might take every item
+        time.sleep(0.02)
     return [os.getpid(), os.environ["CUDA_VISIBLE_DEVICES"]]
 def environment(x): return dict(os.environ) if x == 0 else None
 """
@@ -207,13 +214,14 @@ def rare(x):
     (package := tmp_path / "rare_package.py").write_text(
         f"import os, time\ndef double(x): os.remove({str(package)!r}); time.sleep(600)"
     )
-    flags = "--pool=rare", "--slots=1", f"--port={free_port()}"
+    flags = "--pool=rare", "--slots=1", f"--port={own_port()}"
     worker = team.worker("rare-1", *flags, PYTHONPATH=str(tmp_path))
     wait_until(lambda: not package.exists(), 60)
     worker.node().kill()  # it comes back at the same address
     lacking = "rare-1 lacks the package rare_package"
     wait_until(lambda: lacking in (team.progress(evaluation)["waiting"] or ""), 60)
-    package.write_text("def double(x): return 2 * x")
+    (whole := tmp_path / "whole").write_text("def double(x): return 2 * x")
+    whole.rename(package)  # or the worker might import it while it is empty
     assert there("benchmark", "resume", evaluation)["summary"]["metrics"] == {"rate": 1}
     worker.kill()
 
@@ -222,18 +230,18 @@ def test_cancelling_stops_a_stuck_program_on_its_worker(team, there, tmp_path):
     source = f"""
 import os
 def stuck(x):
-    open("{tmp_path}/pid", "w").write(str(os.getpid()))
+    open(f"{tmp_path}/{{os.getpid()}}.pid", "w").close()
     sum(range(10**13))
 """
     evaluation = there(*running(tmp_path, "stuck", source), "--detach")["evaluation"]
-    pid = wait_until(lambda: (tmp_path / "pid").exists() and (tmp_path / "pid").read_text())
+    pid = wait_until(lambda: list(tmp_path.glob("*.pid")), 60)[0].stem
     (stuck,) = (each for each in team.cpu.node().children() if each.pid == int(pid))
     assert there("benchmark", "cancel", evaluation)["state"] == "cancelled"
-    wait_until(lambda: not still_running([stuck]), 10)
+    wait_until(lambda: not still_running([stuck]))
 
 
 def test_code_gets_the_same_verdicts_in_the_same_sandbox(team, there, tmp_path):
-    write_rows(tmp_path / "tasks.jsonl", [task("T/0"), task("T/1")])
+    write_rows(tmp_path / "tasks.jsonl", [task("Same/0"), task("Same/1")])
     bodies = [
         "return 2 * x",
         "return 2 * x + (x == 5)",
@@ -241,11 +249,13 @@ def test_code_gets_the_same_verdicts_in_the_same_sandbox(team, there, tmp_path):
         f"return 2 * x + 0 * len(open({str(team.folder / 'cpu-1.json')!r}).read())",
         "import socket; socket.socket(); return 2 * x",
     ]
-    write_rows(tmp_path / "s.jsonl", [{"task_id": "T/0", "solution": program(b)} for b in bodies])
+    write_rows(
+        tmp_path / "s.jsonl", [{"task_id": "Same/0", "solution": program(b)} for b in bodies]
+    )
     judge = "code", "evaluate", "--dataset=tasks.jsonl", "--samples=s.jsonl", "--min-time-limit=0.2"
     verdicts = []
     for result in steelyard_json(*judge, cwd=tmp_path), there(*judge), there(*judge):
-        samples = json.loads((tmp_path / "s_eval_results.json").read_text())["eval"]["T/0"]
+        samples = json.loads((tmp_path / "s_eval_results.json").read_text())["eval"]["Same/0"]
         verdicts.append(([(s["base_status"], s["plus_status"]) for s in samples], result["judged"]))
     expected = [
         ("pass", "pass"),
@@ -260,11 +270,11 @@ def test_code_gets_the_same_verdicts_in_the_same_sandbox(team, there, tmp_path):
     cache = team.cpu.folder / "worker/cache"
     entry = FileCache(cache).require
     worked_out = {
-        path: path.read_bytes() for path in cache.glob("??/*") if b"T/0" in entry(path.name)
+        path: path.read_bytes() for path in cache.glob("??/*") if b"Same/0" in entry(path.name)
     }
     for path in worked_out:
         path.unlink()
-    write_rows(tmp_path / "s.jsonl", [{"task_id": "T/0", "solution": program("return x * 2")}])
+    write_rows(tmp_path / "s.jsonl", [{"task_id": "Same/0", "solution": program("return x * 2")}])
     assert there(*judge)["pass_at_k"]["plus"] == {"pass@1": 1}
     assert len(worked_out) == 2
     assert {path: path.read_bytes() for path in worked_out} == worked_out
@@ -283,8 +293,12 @@ def test_a_model_is_asked_from_the_client_and_its_key_stays_there(team, there, t
             "code", "evaluate", "--dataset=tasks.jsonl", *model, OPENAI_API_KEY="sk-private"
         )
     assert result["pass_at_k"]["plus"] == {"pass@1": 1}
-    files = (path for path in team.folder.rglob("*") if path.is_file())
-    assert not any(b"sk-private" in path.read_bytes() for path in files)
+    holds_it = []
+    for folder, _, names in os.walk(team.folder):
+        for path in filter(Path.is_file, (Path(folder, name) for name in names)):
+            with suppress(FileNotFoundError):  # such as the lock of the evaluation
+                holds_it.append(b"sk-private" in path.read_bytes())
+    assert set(holds_it) == {False}
 
 
 @needs_valgrind

@@ -14,46 +14,62 @@ from pathlib import Path
 import httpx2
 import psutil
 import pytest
-from support.commands import STEELYARD, still_running, wait_until
+from support.commands import STEELYARD, read_each, still_running, wait_until
+
+_reserved = []
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        return free.getsockname()[1]
+def own_port():
+    """The kernel gives it to nobody else in these tests, but a server may ask for it."""
+    _reserved.append(holder := socket.socket())
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    return holder.getsockname()[1]
 
 
 class Service:
-    """A command that runs until it is killed. What it prints is in `log`."""
+    """A command that runs until it is killed. Its output is in `out`, and its errors in `log`."""
 
     def __init__(self, folder, *arguments, before=(), **environment):
         folder.mkdir(parents=True, exist_ok=True)
-        self.folder, self.log = folder, folder / "log"
+        self.folder, self.out, self.log = folder, folder / "out", folder / "log"
         self._command = [*before, *STEELYARD, *map(str, arguments)]
         self._environment = {**os.environ, "STEELYARD_HOME": str(folder), **environment}
         self.start()
 
     def start(self):
-        with self.log.open("w") as log:
+        with self.out.open("w") as out, self.log.open("w") as log:
             self.process = psutil.Popen(
                 self._command,
                 env=self._environment,
                 cwd=self.folder,
                 stdin=subprocess.DEVNULL,
-                stdout=log,
+                stdout=out,
                 stderr=log,
             )
 
     def wait_for(self, text):
         def said():
             assert self.process.poll() is None, self.log.read_text()
-            return text in self.log.read_text()
+            return text in self.out.read_text() + self.log.read_text()
 
         wait_until(said, 60)
         return self
 
+    def events(self, **fields):
+        """The whole lines of a server's log that have these fields."""
+        lines = self.log.read_bytes().split(b"\n")[:-1]
+        events = (json.loads(line) for line in lines if line.startswith(b"{"))
+        return [each for each in events if fields.items() <= each.items()]
+
     def node(self):
         """Its Dask scheduler or worker."""
-        return wait_until(self.process.children)[0]
+
+        def nodes():
+            commands = read_each(self.process.children(), psutil.Process.cmdline)
+            return [each for each in commands if "steelyard.cluster.nodes" in commands[each]]
+
+        return wait_until(nodes)[0]
 
     def kill(self):
         with suppress(psutil.NoSuchProcess):
@@ -68,7 +84,7 @@ class Team(ExitStack):
 
     def __init__(self, folder, *flags):
         super().__init__()
-        self.folder, self.url = folder, f"http://127.0.0.1:{(port := free_port())}"
+        self.folder, self.url = folder, f"http://127.0.0.1:{(port := own_port())}"
         self.server = self.service("server", "serve", f"--port={port}", *flags)
         self.config = self.server.folder / "server/client.json"
         try:
@@ -97,6 +113,13 @@ class Team(ExitStack):
             name, "worker", f"--config={login}", f"--name={name}", *flags, **environment
         )
 
+    def cancel_all(self):
+        """So that what one test leaves running holds up no other."""
+        for benchmark in self.http.get("/api/benchmarks").raise_for_status().json():
+            for each in benchmark["evaluations"]:
+                if each["state"] == "running":
+                    self.http.post("/api/evaluations/cancel", json={"evaluation": each["id"]})
+
     def progress(self, evaluation):
         with suppress(httpx2.TransportError):
             found = self.http.get("/api/evaluations/progress", params={"evaluation": evaluation})
@@ -111,7 +134,7 @@ class Postgres:
         )
         if found is None:
             pytest.skip("PostgreSQL must be installed")
-        self._programs, self._folder, self._port = Path(found).resolve().parent, folder, free_port()
+        self._programs, self._folder, self._port = Path(found).resolve().parent, folder, own_port()
         self._as = {"cwd": folder, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         if os.geteuid() == 0:  # which it refuses to run as
             shutil.chown(folder, "nobody")
@@ -134,10 +157,11 @@ class Postgres:
         return f"postgresql://test@127.0.0.1:{self._port}/{name}"
 
     def kill(self):
+        # One that it forked after the listing would live on, and keep it from starting again.
+        self._process.suspend()
+        wait_until(lambda: self._process.status() == psutil.STATUS_STOPPED)
         family = [self._process, *self._process.children(recursive=True)]
-        for process in family:
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
+        read_each(family, psutil.Process.kill)
         self._process.wait()
         wait_until(lambda: not still_running(family))
 
