@@ -58,6 +58,24 @@ def test_plain_columns_are_assigned_by_name(tmp_path):
     assert second.input == {"zip": "99999", "n": None, "list": []}
 
 
+@pytest.mark.parametrize(
+    ("notes", "table"),
+    [
+        ("Reference,Smith 2020\n", "a,b,reference\n1,2,3\n"),
+        ("Reference,Smith 2020,\nInput,a and b,\n", "a,b,reference\n1,2,3\n"),
+        ("Reference,Smith,2020\n", "id,a,reference\n1,2,3\n"),
+        ("Reference,Smith,2020\n", "a,reference\n1,2\n"),
+        ("Reference,Smith 2020\n", "input\n1\n2\n"),
+        ("Reference\nBy,me\n\n", "a,reference\n" + "x,y\n" * 30 + "input,z\nx,y\n"),
+    ],
+    ids=range(6),
+)
+def test_a_note_is_told_from_a_header_with_few_known_names(tmp_path, notes, table):
+    clean = load(tmp_path, "clean.csv", table).items
+    assert len(clean) == table.count("\n") - 1
+    assert load(tmp_path, "noted.csv", notes + table).items == clean
+
+
 def test_dates_and_versions_are_text(tmp_path):
     table = "input,reference\n15.03.2024,1.2.3\n02.04.2024,10.0.1\n"
     assert load(tmp_path, "d.csv", table).items[0] == Item("1", "15.03.2024", "1.2.3")
@@ -96,6 +114,10 @@ def test_files_are_found_beside_the_dataset(tmp_path):
         ("d.csv", "id,input,reference\na,1,x\nTotal,1,\n", "line 3: this row looks like a total"),
         ("d.csv", "id;input\na;1,5\nb;1.234,5\n", "line 3: '1.234,5' is not a plain number"),
         ("d.csv", "word,kind\nibid,reference\ncat,noun\n", "there are word, kind"),
+        ("d.csv", "Reference,Smith\nword,reference\na,b\n", "line 1 or line 2 could be the header"),
+        ("d.csv", "Sheet;Reference\nBy;me\n\nreference;word\na;b\n", "line 1 or line 4 could be"),
+        ("d.csv", "Reference,Smith\nid,word\na,b\n", "line 1 or line 2 could be the header"),
+        ("d.csv", "word,reference\n" + "a,b\n" * 30 + "input,reference\nc,d", "line 1 or line 32"),
         ("d.csv", "id;input\na;5 %\nb;7,5 %\n", "line 2: '5 %' is not a plain number"),
         ("d.csv", "id;input\na;1,00,000\nb;$1,500.25\n", "line 2: '1,00,000' is not a plain"),
         ("d.csv", "id,input,label\na,1,x\n", "label would be dropped"),

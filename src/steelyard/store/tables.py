@@ -8,13 +8,15 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from steelyard.core.errors import InputError
+from steelyard.core.wording import shortened
 from steelyard.store.rows import MAX_ROW_CHARACTERS, UNDECODED_BYTE, Row, opened_text
 
 _SEPARATORS = ",;\t|"
 _LINES_TO_LOOK_AT = 200
+_MOST_NOTES = 20
 _WHOLE = re.compile(r"[-+]?(0|[1-9][0-9]{0,999})")
 _DECIMAL = re.compile(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _NOT_FINITE = re.compile("[-+]?(nan|inf|infinity)", re.IGNORECASE)
@@ -48,9 +50,10 @@ def read_csv(
 ) -> list[Row]:
     """A column is numbers, truth values or JSON if all its cells are, unless it `is_text`.
 
-    The header is the row with the most names that `is_sought`, or else the first of several cells.
+    The header is the row with the most names that `is_sought` or `is_text`, or else the first of
+    several cells. If that leaves a doubt, the file is refused.
     """
-    header, lines, records = _records(path, is_sought)
+    header, lines, records = _records(path, lambda name: is_sought(name) or is_text(name))
     columns = {}
     for position, name in enumerate(header):
         cells = [record[position] for record in records]
@@ -64,14 +67,14 @@ def read_csv(
 
 
 def _records(
-    path: Path, is_sought: Callable[[str], bool]
+    path: Path, is_known: Callable[[str], bool]
 ) -> tuple[list[str], list[int], list[list[str]]]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
     with opened_text(path) as text:
         rest = _lines(path, text)
         start = list(islice(rest, _LINES_TO_LOOK_AT))
         separator, width = _layout(start)
-        header_line = _header_line(start, separator, is_sought)
+        header_line = _header_line(path, start, separator, is_known)
         reader = csv.reader(
             chain(start, rest), delimiter=separator, skipinitialspace=True, strict=True
         )
@@ -87,7 +90,7 @@ def _records(
                 if header:
                     lines.append(first_line)
                     records.append(_fitted(place, record, header))
-                elif line > header_line and (_filled(record) > 1 or width == 1):
+                elif line > header_line and (header_line or _filled(record) > 1 or width == 1):
                     header = _header(place, record)
         except csv.Error as error:
             raise InputError(f"{path}, line {line}: {error}. Check its quotation marks.") from None
@@ -104,18 +107,68 @@ def _lines(path: Path, text: IO[str]) -> Iterator[str]:
         yield line
 
 
-def _header_line(lines: list[str], separator: str, is_sought: Callable[[str], bool]) -> int:
-    """Where the row with the most sought names ends, or 0. Above it are titles and notes."""
+class _Line(NamedTuple):
+    """A row near the top, which may be the header."""
+
+    end: int
+    cells: list[str]
+    known: int
+    """How many of its cells are names that the caller knows."""
+    reach: int
+    """Up to its last filled cell."""
+    follows_alike: bool
+
+
+def _header_line(
+    path: Path, lines: list[str], separator: str, is_known: Callable[[str], bool]
+) -> int:
+    """Where the row with the most known names ends, or 0. Above it are titles and notes."""
+    rows = list(_top_lines(lines, separator, is_known))
+    possible = [row for n, row in enumerate(rows) if row.known > 1 or _heads(row, rows[n + 1 :])]
+    # One such word far down a table is data.
+    named = [row for n, row in enumerate(possible) if row.known > (n > _MOST_NOTES)]
+    if not named:
+        return 0
+    best = max(named, key=lambda row: row.known)
+    if best.known > 1:
+        rivals = [row for row in named[:1] if possible.index(best) > _MOST_NOTES]
+    else:
+        rivals = [row for row in named if row is not rows[-1]]
+        rivals += possible[:1] if best.follows_alike else []
+    for rival in (row for row in rivals if row is not best):
+        upper, lower = sorted((best, rival))
+        raise InputError(
+            f"{path}: line {upper.end} or line {lower.end} could be the header. In the first there "
+            f"are {_shown(upper)}, and in the second {_shown(lower)}. Remove any notes above the "
+            "header, or name its columns `input` and `reference`, or with --input and --reference."
+        )
+    return best.end
+
+
+def _top_lines(
+    lines: list[str], separator: str, is_known: Callable[[str], bool]
+) -> Iterator[_Line]:
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    most = end = above = 0
+    above = 0
     with suppress(csv.Error):
-        for record in reader:
-            sought, filled = len({*filter(is_sought, record)}), _filled(record)
-            # One such word in the middle of a table is data.
-            if sought > most and filled > 1 and (sought > 1 or filled != above):
-                most, end = sought, reader.line_num
+        for cells in reader:
+            if filled := _filled(cells):
+                known = len({cell.strip().lower() for cell in cells if is_known(cell)})
+                yield _Line(reader.line_num, cells, known, _reach(cells), filled == above)
             above = filled
-    return end
+
+
+def _heads(row: _Line, below: list[_Line]) -> bool:
+    """Whether it is as wide as most of the rows below."""
+    return 2 * sum(each.reach <= row.reach <= len(each.cells) for each in below) >= len(below)
+
+
+def _shown(row: _Line) -> str:
+    return shortened(", ".join(cell.strip() for cell in row.cells[: row.reach]), 80)
+
+
+def _reach(record: list[str]) -> int:
+    return max(position for position, cell in enumerate(record, 1) if cell.strip())
 
 
 def _filled(record: list[str]) -> int:
@@ -144,7 +197,7 @@ def _header(place: str, record: list[str]) -> list[str]:
 
 
 def _fitted(place: str, record: list[str], header: list[str]) -> list[str]:
-    named = max(position for position, name in enumerate(header) if name) + 1
+    named = _reach(header)
     if len(record) < named or _filled(record[named:]):
         raise InputError(
             f"{place}: the row has {len(record)} cells, but the header has {named}. "
