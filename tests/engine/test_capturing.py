@@ -12,6 +12,7 @@ from jupyter_client.manager import start_new_kernel
 from pydantic import BaseModel
 from support.commands import steelyard_json
 from support.jobs import DOUBLE, SCORING, doubling
+from support.scripts import run_script
 
 from steelyard import Dataset, Item, evaluate
 
@@ -32,13 +33,9 @@ RIGHT, THEN_WRONG = ["1 1 1.0"], ["1 1 1.0", "2 1 0.0"]
 
 
 def script(tmp_path, body, *, status=0, first="", **environment):
-    path = tmp_path / "script.py"
-    path.write_text(first + SCORING + BENCHMARK + SHOW + textwrap.dedent(body))
-    done = subprocess.run(
-        [sys.executable, path], capture_output=True, text=True, env={**os.environ, **environment}
-    )
-    assert done.returncode == status, done.stderr
-    return done.stderr if status else done.stdout.splitlines()
+    text = first + SCORING + BENCHMARK + SHOW + textwrap.dedent(body)
+    printed = run_script(tmp_path, text, status=status, **environment)
+    return printed if status else printed.splitlines()
 
 
 SCRIPTS = {

@@ -23,6 +23,7 @@ from steelyard.core.names import names_in
 from steelyard.core.wording import shortened
 from steelyard.engine import notebook, remaking
 from steelyard.engine.literals import HoldsSecret, Literals, Unwritable, imported
+from steelyard.engine.live_values import cells_of
 from steelyard.engine.notebook import Located
 from steelyard.engine.slicing import (
     SCOPES,
@@ -297,11 +298,7 @@ def _attributes(function: FunctionType) -> dict[str, Any]:
 
 
 def _closure(function: FunctionType) -> dict[str, Any]:
-    found = {}
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        with suppress(ValueError):  # not yet assigned
-            found[name] = cell.cell_contents
-    return found
+    return {name: cell.cell_contents for name, cell in cells_of(function).items()}
 
 
 def _locals_around(kind: type) -> dict[str, Any]:

@@ -33,7 +33,7 @@ def lines_of(filename: str) -> list[str]:
 
 
 @cache  # also so that a statement is the same node each time
-def _parsed(text: str) -> ast.Module:
+def parsed(text: str) -> ast.Module:
     with suppress(SyntaxError, ValueError):  # a cell that never ran
         return ast.parse(text)
     return ast.Module([], [])
@@ -44,7 +44,7 @@ def history(namespace: dict[str, Any]) -> list[Located]:
     return [
         Located(node, filename, lines)
         for filename, lines in _sources(namespace)
-        for node in _statements(_parsed("".join(lines)))
+        for node in _statements(parsed("".join(lines)))
     ]
 
 
@@ -59,8 +59,8 @@ def _sources(namespace: dict[str, Any]) -> list[tuple[str, list[str]]]:
     return [(filename, lines_of(filename))]
 
 
-def code_run(namespace: dict[str, Any], after: ast.stmt | None = None) -> Iterator[ast.stmt]:
-    """The statements that may have run by now, and the definitions that they have called."""
+def statements_run(namespace: dict[str, Any]) -> list[ast.stmt]:
+    """Those that may have run by now, but for definitions."""
     nodes, frames = [each.node for each in history(namespace)], list(frames_of(namespace))
     plain = [node for node in nodes if not isinstance(node, SCOPES)]
     if frames and frames[-1].f_code.co_name == "<module>" and "_ih" not in namespace:
@@ -68,11 +68,15 @@ def code_run(namespace: dict[str, Any], after: ast.stmt | None = None) -> Iterat
         line = frames[-1].f_lineno
         end = max((node.end_lineno for node in nodes if node.lineno <= line), default=0)
         plain = [node for node in plain if node.lineno <= end]
-    if after:
-        inside = set(ast.walk(after))
-        plain = list(takewhile(lambda node: node not in inside, reversed(plain)))
+    return plain
+
+
+def code_run(namespace: dict[str, Any], after: ast.stmt) -> Iterator[ast.stmt]:
+    """The statements that may have run since that one, and the definitions that they call."""
+    nodes, inside = [each.node for each in history(namespace)], set(ast.walk(after))
+    plain = list(takewhile(lambda node: node not in inside, reversed(statements_run(namespace))))
     # No statement calls `main` in `typer.run(main)`.
-    running = {frame.f_code.co_qualname.partition(".")[0] for frame in frames}
+    running = {frame.f_code.co_qualname.partition(".")[0] for frame in frames_of(namespace)}
     definitions = {node.name: node for node in nodes if isinstance(node, SCOPES)}
     plain += (definitions[name] for name in sorted(running & definitions.keys()))
     return with_callees(plain, nodes)
@@ -97,7 +101,7 @@ def function_source(code: CodeType) -> Located | None:
     lines = lines_of(code.co_filename)
     found = [
         located
-        for node in ast.walk(_parsed("".join(lines)))
+        for node in ast.walk(parsed("".join(lines)))
         if isinstance(node, (*FUNCTIONS, ast.Lambda))
         and getattr(node, "name", "<lambda>") == code.co_name
         and (located := Located(node, code.co_filename, lines)).first_line == code.co_firstlineno

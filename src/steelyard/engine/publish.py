@@ -89,7 +89,8 @@ def store_program(
     if entry:
         tree = entry.parse()
         parents = [ast.Import([ast.alias(parent)]) for parent in with_parents(module)]
-        sources = as_changed({module: entry, **imported_sources(entry, [tree, *parents])})
+        sources = {module: entry, **imported_sources(entry, [tree, *parents])}
+        sources = as_changed(sources, function, attribute)
         for parent in with_parents(module):
             folder = os.path.join(os.path.dirname(entry.origin), "__init__.py")
             sources.setdefault(parent, Source(parent, folder, "", is_package=True))
