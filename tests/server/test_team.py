@@ -16,7 +16,10 @@ from support.seed import seed_example
 from support.tasks import needs_linux, program, task
 from support.team import Team, own_port
 
+from steelyard.store import evaluations
 from steelyard.store.cache import FileCache
+from steelyard.store.database import Database
+from steelyard.store.home import Home
 from steelyard.suites.pairs.tasks.manifest import open_manifest
 
 pytestmark = needs_linux
@@ -34,7 +37,10 @@ benchmark = Benchmark(
 def team(tmp_path_factory):
     folder = tmp_path_factory.mktemp("team")
     with Team(folder, f"--artifacts=file://{folder}/bucket") as team:
-        team.cpu = team.worker("cpu-1", "--slots=2", STEELYARD_TOKEN="secret")
+        (packages := folder / "site-packages").mkdir()
+        team.cpu = team.worker(
+            "cpu-1", "--slots=2", STEELYARD_TOKEN="secret", PYTHONPATH=str(packages)
+        )
         team.worker("gpu-1", "--pool=gpu", "--devices=3,5").wait_for("with 2 slots")
         team.cpu.wait_for("is in the pool")
         yield team
@@ -278,6 +284,21 @@ def test_code_gets_the_same_verdicts_in_the_same_sandbox(team, there, tmp_path):
     assert there(*judge)["pass_at_k"]["plus"] == {"pass@1": 1}
     assert len(worked_out) == 2
     assert {path: path.read_bytes() for path in worked_out} == worked_out
+
+
+def test_a_stopped_run_passes_on_no_verdict_from_before_a_package_was_installed(
+    team, there, tmp_path
+):
+    write_rows(tmp_path / "tasks.jsonl", [task("Late/0")])
+    needy = program("return __import__('late_package').double(x)")
+    write_rows(tmp_path / "s.jsonl", [{"task_id": "Late/0", "solution": needy}])
+    judge = "code", "evaluate", "--dataset=tasks.jsonl", "--samples=s.jsonl"
+    assert there(*judge)["pass_at_k"]["plus"] == {"pass@1": 0}
+    with Database(Home(team.server.folder)) as database, database.writing() as connection:
+        (stored,) = evaluations.newest(connection, 1)
+        evaluations.set_columns(connection, stored.key, state="cancelled")
+    (team.folder / "site-packages/late_package.py").write_text("def double(x): return 2 * x")
+    assert there(*judge)["pass_at_k"]["plus"] == {"pass@1": 1}
 
 
 def test_a_model_is_asked_from_the_client_and_its_key_stays_there(team, there, tmp_path):

@@ -98,7 +98,10 @@ def _begun(
     if repeated:
         runner.take_up(repeated[0])  # its commit may have been all that happened
         return repeated[0].evaluation
-    if same := to_take_up(database, opening.content_key, plan):
+    # One that has stopped may hold verdicts from before its workers changed. Any that still hold
+    # are reused by the new one.
+    same = to_take_up(database, opening.content_key, plan)
+    if same and same.evaluation.state == "running":
         return _resumed(runner, same, opening.submitter)
     (workers := database.crew(plan, patient=True)).check()
     if (lock := runner.lock(opening.id)) is None:
