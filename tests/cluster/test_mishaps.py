@@ -2,9 +2,11 @@
 
 import platform
 from concurrent.futures import Future
+from contextlib import closing, suppress
 from itertools import islice
 
 import pytest
+from distributed import Client
 from msgspec import msgpack
 from msgspec.structs import replace
 from support.commands import ROOT, steelyard, steelyard_json
@@ -14,7 +16,7 @@ from support.team import own_port
 
 from steelyard.cluster import certificates, crew
 from steelyard.cluster.connection import Connection, WorkerLost
-from steelyard.cluster.messages import Interim, Member, Outcome, Survey
+from steelyard.cluster.messages import Inquiry, Interim, Member, Order, Outcome, Survey
 from steelyard.core.errors import InputError, Outage, PlatformError
 from steelyard.core.release import VERSION
 from steelyard.engine import trial_run
@@ -44,6 +46,9 @@ class Scripted:
     def __init__(self, *script, holder="w/1"):
         self.members = {"tls://w": Member("tls://w", "w", "cpu", 1)}
         self.interims, self._script, self._holder = {}, iter(script), holder
+
+    def refresh(self):
+        pass
 
     def survey(self, address, inquiry):
         return (
@@ -143,6 +148,32 @@ def test_a_worker_that_cannot_be_reached_is_named(monkeypatch):
     monkeypatch.setattr(crew, "_PATIENCE_S", 0)
     with pytest.raises(PlatformError, match="gets no answer from w at tls://w"):
         ends(islice(started(Scripted(holder=None), patient=False)[2], 5))
+
+
+def test_a_missing_package_is_reported_even_if_the_worker_is_being_asked_again(monkeypatch):
+    monkeypatch.setattr(crew, "_SURVEY_AGAIN_S", -1)  # as when an answer takes longer than that
+    monkeypatch.setattr(crew, "_SURVEY_S", 0)
+    connection, answers = Scripted(), [settled(Survey("w", "life", "w/1", FACTS, ["rare"], None))]
+    connection.survey = lambda *_: answers.pop() if answers else Future()
+    inquiries = {"cpu": Inquiry(["rare"], None)}
+    with pytest.raises(InputError, match="w lacks the package rare"):
+        crew.DaskCrew(connection, inquiries, None, patient=True, worker=None).check()
+
+
+def test_a_call_on_a_client_that_has_given_up_its_scheduler_is_an_outage(home, monkeypatch):
+    async def unwatched(connection):
+        client = Client(connection.address, asynchronous=True, set_as_default=False, timeout=0.01)
+        with suppress(OSError):
+            await client
+        await client.close()
+        connection._client = client
+
+    monkeypatch.setattr(Connection, "_watch", unwatched)
+    with closing(Connection(f"tcp://127.0.0.1:{own_port()}", None, Home())) as connection:
+        connection._watching.result()
+        order = Order("run", "topic", Job("", b""), [], [], "ticket", False, [])
+        calls = connection.submit(order, [], 0), connection.survey("tls://w", Inquiry([], None))
+        assert [type(each.exception()) for each in calls] == [Outage, Outage]
 
 
 def test_a_worker_that_comes_back_without_its_builds_gets_no_trial(tmp_path):

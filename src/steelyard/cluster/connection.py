@@ -27,7 +27,7 @@ from steelyard.cluster.messages import (
     Survey,
     Want,
 )
-from steelyard.core.errors import Outage, PlatformError
+from steelyard.core.errors import Outage, PlatformError, SteelyardError
 from steelyard.engine.worker import is_disk_full
 from steelyard.store.artifacts import Artifacts
 from steelyard.store.home import Home
@@ -96,13 +96,18 @@ class Connection:
             task = asyncio.current_task()
             assert task
             self._calls.add(task)
+            client = self._client
             try:
-                if self._client is None:
+                if client is None:
                     work.close()
                     raise Outage("The scheduler is away.")
                 return await work
-            except (OSError, asyncio.CancelledError) as error:
-                if is_disk_full(error):
+            except SteelyardError:
+                raise
+            except (Exception, asyncio.CancelledError) as error:
+                # A client that has given up its scheduler fails in ways of its own.
+                is_cut_off = isinstance(error, OSError | asyncio.CancelledError)
+                if is_disk_full(error) or not (is_cut_off or client.status != "running"):
                     raise
                 raise Outage(f"The scheduler or a worker went away: {error}") from None
             finally:

@@ -5,7 +5,7 @@ import time
 import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import Future, wait
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -31,6 +31,7 @@ _PATIENCE_S = 15.0
 _SURVEY_S = 30.0
 _STRAGGLERS_S = 3.0
 _SURVEY_AGAIN_S = 2.0
+_LOOK_AGAIN_S = 0.05
 
 
 class DaskStore(ClusterStore):
@@ -67,6 +68,8 @@ class DaskCrew(Workers):
         self._inquiries, self._patient, self._only = inquiries, patient, worker
         self._main_pool = plan and (plan.candidate or plan.benchmark.evaluator).needs.pool
         self._surveys: dict[str, tuple[Future[Survey], float]] = {}
+        self._fault_at: dict[str, str | None] = {}
+        """By each one's last answer, which holds while it is asked again."""
         self._unanswered_since: dict[str, float] = {}
         self._admitted: dict[str, Survey] = {}
         """By life, with those that have gone."""
@@ -90,7 +93,7 @@ class DaskCrew(Workers):
     def has_restarted(self, address: str, life: str) -> None:
         """What was known of the worker at that address may no longer hold."""
         if self._life_at.get(address, life) != life:
-            del self._life_at[address], self._surveys[address]
+            del self._life_at[address], self._surveys[address], self._fault_at[address]
 
     def marked(self, plan: Plan) -> Plan:
         return replace(plan, on_cluster=True, scope=None)
@@ -106,13 +109,14 @@ class DaskCrew(Workers):
         deadline = time.monotonic() + _SURVEY_S
         wait([future for future, _ in self._surveys.values()], _STRAGGLERS_S)
         for pool in self._inquiries:
-            while not self.members(pool) and time.monotonic() < deadline:
-                asked = (self._surveys.get(each.address) for each in self._present(pool))
-                if not (pending := [each[0] for each in asked if each and not each[0].done()]):
+            while not self.members(pool):
+                if faults := self._faults(pool):
+                    causes = listed(faults, 3)
+                    raise InputError(f"No worker in the pool {pool} can run this: {causes}.")
+                have_answered = all(each.address in self._fault_at for each in self._present(pool))
+                if have_answered or time.monotonic() >= deadline:
                     break
-                wait(pending, deadline - time.monotonic(), FIRST_COMPLETED)
-            if not self.members(pool) and (faults := self._faults(pool)):
-                raise InputError(f"No worker in the pool {pool} can run this: {listed(faults, 3)}.")
+                time.sleep(_LOOK_AGAIN_S)
 
     def assemble(self, inputs: Callable[[], None], meanwhile: Callable[[], None]) -> None:
         if not self._surveys:
@@ -181,12 +185,15 @@ class DaskCrew(Workers):
         if member.address in self._life_at:
             return True
         future, asked_at = self._surveys.get(member.address, (None, 0.0))
-        if future and future.done() and not _fault_of(future) and not future.exception():
-            survey = future.result()
-            if self._only in (None, survey.holder):
+        if future:
+            if not future.done():
+                return False
+            fault = self._fault_at[member.address] = _fault_of(future)
+            survey = None if fault or future.exception() else future.result()
+            if survey and self._only in (None, survey.holder):
                 self._admitted[survey.life], self._life_at[member.address] = survey, survey.life
                 return True
-        if future is None or (future.done() and time.monotonic() - asked_at > _SURVEY_AGAIN_S):
+        if future is None or time.monotonic() - asked_at > _SURVEY_AGAIN_S:
             inquiry = self._inquiries.get(member.pool, Inquiry([], None))
             if future is None or not isinstance(future.exception(), Outage):
                 self._unanswered_since[member.address] = time.monotonic()
@@ -208,10 +215,7 @@ class DaskCrew(Workers):
 
     def _faults(self, pool: str) -> list[str]:
         """Empty unless every worker of the pool has one."""
-        surveys = {each.name: self._surveys.get(each.address) for each in self._present(pool)}
-        faults = {
-            name: each and each[0].done() and _fault_of(each[0]) for name, each in surveys.items()
-        }
+        faults = {each.name: self._fault_at.get(each.address) for each in self._present(pool)}
         return [f"{name} {fault}" for name, fault in faults.items()] if all(faults.values()) else []
 
 
