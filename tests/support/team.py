@@ -5,7 +5,6 @@ import json
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 from contextlib import ExitStack, contextmanager, suppress
@@ -16,15 +15,14 @@ import psutil
 import pytest
 from support.commands import STEELYARD, read_each, still_running, wait_until
 
-_reserved = []
+from steelyard.server.listening import reserved
+
+_ports = ExitStack()
 
 
 def own_port():
     """The kernel gives it to nobody else in these tests, but a server may ask for it."""
-    _reserved.append(holder := socket.socket())
-    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-    holder.bind(("127.0.0.1", 0))
-    return holder.getsockname()[1]
+    return _ports.enter_context(reserved("127.0.0.1", 0))
 
 
 class Service:

@@ -13,6 +13,8 @@ from steelyard.store.locks import locked
 
 _SERVER_LOCK = 1937007981
 _CHECK_INTERVAL_S = 1.0
+_KEEPALIVE = {"idle": "15", "interval": "5"}
+"""Or PostgreSQL would keep the lock of a machine that has lost its power for two hours."""
 _TAKEN = "Another server is using that database. Stop it, or give another --database."
 
 
@@ -59,6 +61,8 @@ class Claim(ExitStack):
         self._let_go()
         self._mark += 1  # transactions that found the last one free are still holding it
         self._held = self._database.engine.connect().execution_options(isolation_level="AUTOCOMMIT")
+        for name, seconds in _KEEPALIVE.items():
+            self._held.execute(select(func.set_config(f"tcp_keepalives_{name}", seconds, False)))
         both = func.pg_try_advisory_lock(_SERVER_LOCK), func.pg_try_advisory_lock(self._mark)
         return all(self._held.execute(select(*both)).one())
 

@@ -2,8 +2,10 @@
 
 import os
 import socket
+import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import uvicorn
@@ -25,6 +27,18 @@ def listen(host: str, port: int | None, usual: int = 0) -> socket.socket:
         raise InputError(f"Port {port} of {host} cannot be used: {cause}. Give another.") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
+
+
+@contextmanager
+def reserved(host: str, port: int) -> Iterator[int]:
+    """For a listener in another process. Until that starts, any connection might take its port."""
+    with listen(host, port) as free:
+        address, family = free.getsockname(), free.family
+    with socket.socket(family) as holder:
+        if sys.platform == "linux":  # elsewhere this would keep the listener out as well
+            holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            holder.bind(address)
+        yield address[1]
 
 
 def serve_on(

@@ -23,7 +23,7 @@ from steelyard.server.calls import Admission
 from steelyard.server.claim import Claim
 from steelyard.server.desk import Desk
 from steelyard.server.limits import MAX_CONNECTIONS
-from steelyard.server.listening import listen, serve_on
+from steelyard.server.listening import listen, reserved, serve_on
 from steelyard.server.login import Login, in_url, is_loopback, read_login
 from steelyard.server.logs import LibraryLog, log
 from steelyard.server.runner import Runner
@@ -125,8 +125,7 @@ def _home(settings: Settings) -> Home:
 def _desk(settings: Settings, home: Home, stack: ExitStack) -> tuple[Desk, Claim]:
     certificates.create(folder := home.folder / "server" / "certificates")
     host = settings.scheduler_host or settings.host
-    with listen(host, settings.scheduler_port) as free:
-        port = free.getsockname()[1]
+    port = stack.enter_context(reserved(host, settings.scheduler_port))
     reached_at = in_url({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host))
     security = certificates.read(folder, "client").security()
     connection = Connection(f"tls://{reached_at}:{port}", security, home)
