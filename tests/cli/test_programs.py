@@ -1,5 +1,6 @@
 import json
 import os
+import random
 import shlex
 import shutil
 import signal
@@ -20,9 +21,15 @@ from support.programs import ECHO, needs, write_benchmark, write_suite
 from support.tasks import needs_linux
 
 from steelyard.core.errors import InputError
+from steelyard.process.rounds import Schedule
+from steelyard.stats.ratios import Stopping
 from steelyard.store.home import Home
 from steelyard.suites.programs.checking import check_programs
 from steelyard.suites.programs.choice import Choice
+from steelyard.suites.programs.fields import fields_for
+from steelyard.suites.programs.gate import Gate
+from steelyard.suites.programs.recording import untimed_results
+from steelyard.suites.programs.running import RunRequest
 from steelyard.suites.programs.suite import BUNDLED, files_to_send, open_suite
 
 pytestmark = [needs_linux, needs("gcc", "objdump")]
@@ -343,6 +350,48 @@ def test_a_reference_alone_is_gated_and_compare_agrees_with_the_gate(suite):
     assert compared["regressions"][-2:] == ["alone/reference", "b/copy-v"]
 
 
+def test_a_shared_module_that_slows_the_reference_too_does_not_cancel_out(suite):
+    write_benchmark(suite, "a", {"v": ". ../shared.sh"}, ". ../shared.sh")
+    (suite / "shared.sh").write_text(SLOW)
+    programs("run", "--output=base.json", "--repeats=3")
+    (suite / "shared.sh").write_text(SLOWER)
+    found = programs("run", "--compare=base.json", "--repeats=3", status=1)["comparison"]
+    assert "The code that a/reference runs has changed." in found["notes"]
+
+
+def test_a_references_code_is_its_build_and_what_it_loads_but_not_its_data(suite):
+    def code():
+        fields = fields_for(
+            Choice(suite=open_suite(suite, Home()), rebuild=True), Home(), "quick", 60
+        )
+        return untimed_results(fields.fields)["a"].reference_code_digest
+
+    folder = write_benchmark(suite, "a", {}, reference={"file": "a.c"})
+    main = 'int main() { fopen("data", "r"); puts("size 1"); return !WORK; }'
+    (folder / "a.c").write_text(
+        f'#include <stdio.h>\n#include <time.h>\n#include "../work.h"\n{main}'
+    )
+    (suite / "work.h").write_text("#define WORK 1")
+    first = code()
+    (folder / "data").touch()
+    assert code() == first
+    (suite / "work.h").write_text("#define WORK clock()")
+    assert code() not in (first, None)
+
+
+def test_slow_programs_side_by_side_get_enough_rounds_to_show_twofold_growth(suite):
+    write_benchmark(suite, "a", {})
+    choice = Choice(suite=open_suite(suite, Home()), against="sh")
+    schedule = RunRequest(choice=choice, schedule=Schedule(), gate=Gate()).full_schedule
+    chance = random.Random(0)
+    for _ in range(100):
+        old, new = (
+            [scale * chance.lognormvariate(0, 0.15) for _ in range(schedule.least_rounds)]
+            for scale in (1, 2)
+        )
+        assert Stopping(0.1, 0.02, 11).final(old, new).verdict(0.1) == "worse"
+
+
 def test_a_timed_command_can_be_interrupted_as_anywhere_else():
     (command,) = steelyard_json("time", "sh -c 'kill -INT $$'", "--repeats=1", status=1)["commands"]
     assert "signal 2" in command["failure"]
@@ -468,4 +517,5 @@ class TestTime:
         for more, timed in ([], [True, False, False]), (["--ignore-failure"], [True, True, False]):
             result = steelyard_json("time", *flags, *more, status=1)
             assert ["runs" in each for each in result["commands"]] == timed
+        assert "at least two" in steelyard("time", "true", "--threshold=0.1", status=2).stderr
         assert "names no program" in steelyard("time", "no-such-program", status=2).stderr

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from steelyard.cli.output import Interrupted, JsonFlag, MeterOption, show
 from steelyard.cli.programs import PerfFlag, PinOption, TimeoutOption
-from steelyard.core.errors import PlatformError
+from steelyard.core.errors import InputError, PlatformError
 
 _USUAL_TIME_S = 5.0
 _SINGLE_COMMAND_TIME_S = 2.0
@@ -44,20 +44,28 @@ def time(
     as_json: JsonFlag = False,
 ) -> None:
     """Time commands in interleaved rounds, until their ratio is precise enough."""
+    from msgspec.structs import replace
+
     from steelyard.process.meter import find_meter
     from steelyard.process.rounds import Agreement, Schedule
     from steelyard.stats.ratios import Stopping
     from steelyard.store.home import Home
     from steelyard.suites.programs.commands import time_commands
     from steelyard.suites.programs.report import time_report
-    from steelyard.suites.programs.timing import Method
+    from steelyard.suites.programs.timing import ROUNDS_TO_GATE, Method
 
+    if threshold is not None and len(commands) < 2:
+        raise InputError("--threshold compares commands with the first. Give at least two.")
+    schedule = Schedule(
+        rounds=repeats, time_s=max_time, warm_up=warmup, timeout_s=timeout, pinned=pin
+    )
     if repeats is None and max_time is None:
-        max_time = _USUAL_TIME_S if len(commands) > 1 else _SINGLE_COMMAND_TIME_S
+        usual_s = _USUAL_TIME_S if len(commands) > 1 else _SINGLE_COMMAND_TIME_S
+        schedule = replace(schedule, time_s=usual_s)
+        if threshold is not None:
+            schedule = replace(schedule, least_rounds=ROUNDS_TO_GATE)
     method = Method(
-        schedule=Schedule(
-            rounds=repeats, time_s=max_time, warm_up=warmup, timeout_s=timeout, pinned=pin
-        ),
+        schedule=schedule,
         stopping=Stopping(threshold or 0.0, precision, max(len(commands) - 1, 1)),
         meter=find_meter(meter) if perf else None,
         any_status=ignore_failure,

@@ -142,6 +142,9 @@ class _Comparing:
                 if len({before.reference_digest, after.reference_digest} - {None}) > 1:
                     rebuilt = True
                     self.notes.append(f"The source of {name}/{REFERENCE} has changed.")
+                elif len({before.reference_code_digest, after.reference_code_digest} - {None}) > 1:
+                    rebuilt = True
+                    self.notes.append(f"The code that {name}/{REFERENCE} runs has changed.")
                 by_time = rebuilt and self.times_compare and self.gate.metric is None
                 self._program(label, *map(_Side, (was, now), references), by_time=by_time)
 

@@ -2,6 +2,7 @@
 
 import filecmp
 import os
+import re
 import shlex
 import tempfile
 from collections.abc import Sequence
@@ -14,10 +15,11 @@ from msgspec.structs import replace
 from steelyard.core.digests import digest_json
 from steelyard.engine.machine_lock import machine_to
 from steelyard.process.build_inputs import recalled, remember, watched
-from steelyard.process.building import BuildFailed, Lacking, Recipe, build, lacking_library
-from steelyard.process.launch import Command, Launcher
+from steelyard.process.building import BuildFailed, Built, Lacking, Recipe, build, lacking_library
+from steelyard.process.launch import Command, Launcher, Measured
 from steelyard.process.machine import usable_cores
 from steelyard.process.outputs import editors_mark, first_difference
+from steelyard.process.tracer import Inputs
 from steelyard.store.files import replacing
 from steelyard.store.home import Home
 from steelyard.store.locks import locked
@@ -25,6 +27,9 @@ from steelyard.suites.programs.lineup import Entry, entries_of
 from steelyard.suites.programs.manifest import REFERENCE, Manifest
 from steelyard.suites.programs.results import Status
 from steelyard.suites.programs.suite import BUNDLED, Suite, open_suite
+
+_CODE = re.compile(r"\.(so(\.\d+)*|dll|jar|class|py|[cm]?js|wasm|sh)$")
+_SYSTEM_FOLDERS = re.compile("/(usr/(?!local/)|s?bin/|lib|etc/)")
 
 
 class Prepared(NamedTuple):
@@ -35,6 +40,8 @@ class Prepared(NamedTuple):
     command: Command | None = None
     """Without its size."""
     digest: str = ""
+    code: Sequence[str] = ()
+    """For a reference: the files that it runs, apart from the system's."""
 
     @property
     def build_text(self) -> str | None:
@@ -83,14 +90,14 @@ class Workshop:
         try:
             built = build(recipe, self._home.builds, again=self._rebuild)
             command = recipe.command(recipe.toolchain.run, built.folder)
-            failure = self._check(
-                manifest, recipe, self.at_size(manifest, command, manifest.check.size)
-            )
+            checked = self.at_size(manifest, command, manifest.check.size)
+            failure, read = self._check(manifest, recipe, checked, watch=entry.name == REFERENCE)
         except Lacking as lack:
             return Prepared(entry, "skipped", str(lack))
         except (BuildFailed, NoInput) as error:
             return Prepared(entry, "failed", str(error))
-        return Prepared(entry, "failed" if failure else "ok", failure, command, built.digest)
+        code = _code_among(read, recipe, built) if entry.name == REFERENCE else []
+        return Prepared(entry, "failed" if failure else "ok", failure, command, built.digest, code)
 
     def at_size(self, manifest: Manifest, command: Command, size: int) -> Command:
         """Raises `NoInput` or `Lacking`. The size goes last, unless `{size}` gives it a place."""
@@ -103,17 +110,25 @@ class Workshop:
         arguments = [*words, argument] if words == list(command.arguments) else words
         return replace(command, arguments=arguments, stdin=str(stdin or os.devnull))
 
-    def _check(self, manifest: Manifest, recipe: Recipe, command: Command) -> str | None:
+    def _check(
+        self, manifest: Manifest, recipe: Recipe, command: Command, *, watch: bool
+    ) -> tuple[str | None, Inputs | None]:
+        """What is wrong, and what it read."""
+
+        def measure(command: Command) -> Measured:
+            return self._launcher.measure(command, self._timeout_s, got)
+
         with tempfile.TemporaryFile() as got, open(manifest.expected, "rb") as expected:
-            if failure := self._launcher.measure(command, self._timeout_s, got).failure:
-                if library := lacking_library(recipe, failure):
+            run, read = watched(measure, command) if watch else (measure(command), None)
+            if run.failure:
+                if library := lacking_library(recipe, run.failure):
                     raise Lacking(library)
-                return failure
+                return run.failure, None
             if not (difference := first_difference(got, expected, manifest.tolerance)):
-                return None
+                return None, read
             if mark := editors_mark(got, expected):
                 difference += f"\n{manifest.expected} {mark}. It must hold the output as printed."
-        return f"gave a wrong output at size {manifest.check.size:,}: {difference}"
+        return f"gave a wrong output at size {manifest.check.size:,}: {difference}", None
 
     def _input(self, name: str, size: int) -> Path:
         """The output of that benchmark, from this suite or else from the bundled one."""
@@ -157,3 +172,17 @@ class Workshop:
                         raise NoInput(f"has no input, as {writer.name} {run.failure}")
                 remember(record, key, inputs)
         return path
+
+
+def _code_among(read: Inputs | None, recipe: Recipe, built: Built) -> list[str]:
+    """The system's own libraries count as part of the machine, which a ratio is there to cancel."""
+    paths = {os.path.realpath(path) for path, _, _ in read or ()}
+    loaded = [
+        path
+        for path in paths
+        if not _SYSTEM_FOLDERS.match(path)
+        if _CODE.search(path)
+        or Path(path).suffix == recipe.source.suffix
+        or os.access(path, os.X_OK)
+    ]
+    return [p for p in (str(built.program), *loaded) if os.path.isfile(p) and os.access(p, os.R_OK)]

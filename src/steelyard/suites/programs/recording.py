@@ -1,7 +1,7 @@
 """Turns what was built and timed into results."""
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from statistics import median
@@ -10,6 +10,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from steelyard.core.digests import digest_json
 from steelyard.process.build_inputs import file_digest
 from steelyard.process.building import version_of
 from steelyard.suites.programs.against import OLD
@@ -72,22 +73,21 @@ def tools_of(fields: Sequence[Field]) -> dict[str, Any]:
 
 def untimed_results(fields: Sequence[Field]) -> dict[str, BenchmarkResult]:
     digest_of = cache(file_digest)  # benchmarks share inputs, which are large
-    return {
-        field.manifest.name: _untimed(field, field.stdin and digest_of(field.stdin))
-        for field in fields
-    }
+    return {field.manifest.name: _untimed(field, digest_of) for field in fields}
 
 
-def _untimed(field: Field, input_digest: str | None) -> BenchmarkResult:
+def _untimed(field: Field, digest_of: Callable[[str], str]) -> BenchmarkResult:
     manifest, reference = field.manifest, field.programs.get(REFERENCE)
     source = manifest.folder / manifest.reference.file
+    code = sorted(set(map(digest_of, reference.code))) if reference else []
     return BenchmarkResult(
         status="blocked" if manifest.blocked_reason else "ready",
         size=field.size,
-        input_digest=input_digest,
+        input_digest=field.stdin and digest_of(field.stdin),
         site_size=manifest.sizes.get("site"),
         reference_build=reference.build_text if reference else None,
         reference_digest=file_digest(source) if source.is_file() else None,
+        reference_code_digest=digest_json(code) if code else None,
         blocked_reason=manifest.blocked_reason,
         programs={name: _program(each) for name, each in field.programs.items()},
     )

@@ -56,6 +56,8 @@ class BenchmarkResult(Struct, frozen=True, kw_only=True, omit_defaults=True):
     reference_build: str | None = None
     reference_digest: str | None = None
     """Of its source file."""
+    reference_code_digest: str | None = None
+    """Of what was built from that, and of the libraries and modules that it loads."""
     blocked_reason: str | None = None
     reason: str | None = None
     programs: dict[str, ProgramResult] = field(default_factory=dict)

@@ -27,6 +27,7 @@ from steelyard.suites.programs.results import Results
 from steelyard.suites.programs.side_by_side import side_by_side
 from steelyard.suites.programs.suite import BUNDLED, files_to_send
 from steelyard.suites.programs.timing import (
+    ROUNDS_TO_GATE,
     USUAL_ROUNDS,
     Method,
     Settling,
@@ -35,8 +36,6 @@ from steelyard.suites.programs.timing import (
 )
 
 _USUAL_TIME_S = 30.0
-# Slow programs get these, whatever the time. In fewer, one disturbed round spoils an interval.
-_ROUNDS_TO_SETTLE = 14
 
 
 class RunRequest(Struct, frozen=True, kw_only=True):
@@ -63,10 +62,8 @@ class RunRequest(Struct, frozen=True, kw_only=True):
     def full_schedule(self) -> Schedule:
         if self.schedule.rounds or self.schedule.time_s:
             return self.schedule
-        if self.settling:
-            return replace(self.schedule, time_s=_USUAL_TIME_S, least_rounds=_ROUNDS_TO_SETTLE)
-        if self.choice.against and self.gate.metric != "instructions":
-            return replace(self.schedule, time_s=_USUAL_TIME_S)
+        if self.settling or (self.choice.against and self.gate.metric != "instructions"):
+            return replace(self.schedule, time_s=_USUAL_TIME_S, least_rounds=ROUNDS_TO_GATE)
         return replace(self.schedule, rounds=USUAL_ROUNDS)
 
 

@@ -21,6 +21,8 @@ from steelyard.stats.ratios import Ratio, Stopping, have_settled, look_number
 from steelyard.suites.programs.manifest import REFERENCE
 
 USUAL_ROUNDS = 3
+ROUNDS_TO_GATE = 14
+"""Slow programs get up to these, whatever the time. A few leave even twofold growth in doubt."""
 
 
 class Heat(Struct, frozen=True, kw_only=True):
