@@ -18,6 +18,7 @@ from steelyard.engine.results import Reference
 from steelyard.report.written import Form, Written
 from steelyard.store.database import Database
 from steelyard.store.tokens import Role
+from steelyard.views import has_own_gate, view_of
 
 MAX_EVIDENCE = 20_000
 
@@ -162,10 +163,9 @@ class Compare(Operation, frozen=True):
 
         old, new = results.pair_from(database, self.old, self.new)
         found = compare(database, old, new, self.costs, self.margin)
-        if not (new.benchmark.evaluator.is_built_in and new.benchmark.evaluator.needs.exclusive):
+        if not has_own_gate(new.benchmark):
             return found
         from steelyard.engine.opened import Opened
-        from steelyard.views import view_of
 
         changes = view_of(new.benchmark).changes(Opened(database, old), Opened(database, new))
         return replace(found, slower=list(changes.regressions)) if changes else found
@@ -195,6 +195,5 @@ class WriteReport(Operation, frozen=True):
     def perform(self, database: Database) -> Written:
         from steelyard.report.documents import written
         from steelyard.report.findings import opened_all
-        from steelyard.views import view_of
 
         return written(database, view_of, opened_all(database, self.evaluations), self.form)

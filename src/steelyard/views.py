@@ -2,9 +2,12 @@
 
 from functools import cache
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 from steelyard.engine.plan import StoredBenchmark
-from steelyard.report.pages.suite_view import SuiteView
+
+if TYPE_CHECKING:
+    from steelyard.report.pages.suite_view import SuiteView
 
 _VIEWS = {
     "code.benchmark": "code.view:CodeView",
@@ -16,22 +19,32 @@ _VIEWS = {
     "pairs.questions.benchmark": "pairs.questions.view:QuestionsView",
 }
 """By the module of the evaluator."""
+_GATED = ("programs.timing",)
 _SUITES = "steelyard.suites."
 
 
-class _OtherView(SuiteView):
-    title = "Curation"
+def has_own_gate(benchmark: StoredBenchmark) -> bool:
+    """Whether its view finds `changes`. A view is slow to import, so this does not ask it."""
+    return _suite_of(benchmark) in _GATED
 
 
-def view_of(benchmark: StoredBenchmark) -> SuiteView:
+def view_of(benchmark: StoredBenchmark) -> "SuiteView":
+    return _view(_suite_of(benchmark))
+
+
+def _suite_of(benchmark: StoredBenchmark) -> str | None:
     evaluator = benchmark.evaluator
-    return _view(evaluator.module.removeprefix(_SUITES)) if evaluator.is_built_in else SuiteView()
+    return evaluator.module.removeprefix(_SUITES) if evaluator.is_built_in else None
 
 
 @cache
-def _view(evaluator: str) -> SuiteView:
-    if evaluator not in _VIEWS:
-        return _OtherView()
-    module, name = _VIEWS[evaluator].split(":")
-    view: SuiteView = getattr(import_module(_SUITES + module), name)()
+def _view(suite: str | None) -> "SuiteView":
+    from steelyard.report.pages.suite_view import SuiteView
+
+    view = SuiteView()
+    if suite in _VIEWS:
+        module, name = _VIEWS[suite].split(":")
+        view = getattr(import_module(_SUITES + module), name)()
+    elif suite:
+        view.title = "Curation"
     return view

@@ -243,6 +243,7 @@ def test_after_an_evaluators_bug_rescoring_keeps_the_answers(write, tmp_path):
     )
     failed = steelyard(*RUN, "--parallel", 1, "--json", status=3)
     assert (failed.stdout, "failed on the item i5" in failed.stderr) == ("", True)
+    assert "After a fix, use `run` or `benchmark rescore`" in failed.stderr
     write(LOGGED, size=8)
     found = steelyard_json("benchmark", "rescore", failed.stderr.split()[1], "jobs.py:bench")
     assert (rate(found), versions(found)) == (1, ["doubling@2", "numbers@1", "double@1"])

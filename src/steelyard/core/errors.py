@@ -23,6 +23,10 @@ class PlatformError(SteelyardError):
     """A fault of ours or of the machine. It is never a score."""
 
 
+class ProgramError(PlatformError):
+    """An evaluator, a reducer or a `setup` failed. It is never a score either."""
+
+
 class Outage(PlatformError):
     """A server or a database is away. The same work may succeed once it is back."""
 
@@ -32,8 +36,6 @@ class IncompleteError(SteelyardError):
 
     def __init__(self, cause: str, evaluation_id: str, way_on: str | None = None) -> None:
         way_on = way_on or f"To go on: steelyard benchmark resume {evaluation_id[:8]}"
-        if cause.startswith(("The evaluator", "The reducer")):
-            way_on += "\nThat runs it unchanged. After a fix, use `run` or `benchmark rescore`."
         super().__init__(
             f"{cause}\nEvaluation {evaluation_id} is incomplete, and its finished trials are kept. "
             + way_on

@@ -14,7 +14,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from steelyard.core.errors import InputError, PlatformError, SteelyardError
+from steelyard.core.errors import InputError, ProgramError, SteelyardError
 from steelyard.core.jsonvalues import from_json, to_json
 from steelyard.core.program import declaration_of
 from steelyard.engine.folders import WorkFolder
@@ -95,7 +95,7 @@ class Stage:
         self._prepared: tuple[Any, ...] = ()
         self.function, self._namespace = load(self.title, program, started_in)
         if setup := declaration_of(self.function).setup:
-            with _stopping(PlatformError, f"The setup of the {role} {program.name} failed"):
+            with _stopping(ProgramError, f"The setup of the {role} {program.name} failed"):
                 prepared = _finished(setup())
             if len(required_parameters(self.function)) > 1:
                 self._prepared = (prepared,)
@@ -117,18 +117,18 @@ class Stage:
         try:
             return self.call(*arguments)
         except BaseException:
-            with _stopping(PlatformError, f"{self.title} failed{subject}"):
+            with _stopping(ProgramError, f"{self.title} failed{subject}"):
                 raise
 
     def checked_metrics(self, subject: str, metrics: Any) -> dict[str, float]:
         if not isinstance(metrics, Mapping):
-            raise PlatformError(f"{self.title} returned metrics that are not a dict{subject}.")
+            raise ProgramError(f"{self.title} returned metrics that are not a dict{subject}.")
         checked = {}
         for name, value in metrics.items():
             if type(value) is not int and type(value) is not float:
                 value = value.item() if hasattr(value, "item") else value
             if type(name) is not str or not isinstance(value, Real) or not math.isfinite(value):
-                raise PlatformError(
+                raise ProgramError(
                     f"{self.title} gave the metric {name!r} the value {value!r}{subject}. "
                     "A metric must be a finite number."
                 )

@@ -249,6 +249,6 @@ def results_of(
             meanwhile()
             for unit, kind, content in events:
                 if kind != Kind.RESULT:
-                    raise errors.PlatformError(f"{title} {content.decode()}.")
+                    raise errors.ProgramError(f"{title} {content.decode()}.")
                 results[unit.number] = content
     return [results[number] for number in range(len(results))]

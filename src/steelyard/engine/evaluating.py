@@ -9,7 +9,14 @@ from msgspec import msgpack
 from msgspec.structs import replace
 
 from steelyard.core.digests import digest_json
-from steelyard.core.errors import IncompleteError, InputError, Outage, PlatformError, SteelyardError
+from steelyard.core.errors import (
+    IncompleteError,
+    InputError,
+    Outage,
+    PlatformError,
+    ProgramError,
+    SteelyardError,
+)
 from steelyard.core.jsonvalues import to_json
 from steelyard.core.wording import counted
 from steelyard.engine.annotations import InputCheck, Misfit
@@ -167,6 +174,8 @@ def finish(
         raise
     except BaseException as error:
         cause = _cause_of(error)
+        if isinstance(error, ProgramError) and not plan.benchmark.evaluator.is_built_in:
+            cause += "\nResuming runs it unchanged. After a fix, use `run` or `benchmark rescore`."
         state: Any = "cancelled" if isinstance(error, Cancelled) else "incomplete"
         with suppress(PlatformError), database.writing() as connection:
             evaluations.set_state(connection, key, state, cause, getattr(error, "exit_status", 3))

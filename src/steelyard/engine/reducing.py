@@ -10,7 +10,7 @@ from math import fsum
 from msgspec import Struct, msgpack
 
 from steelyard.core.benchmark import Metric
-from steelyard.core.errors import PlatformError
+from steelyard.core.errors import PlatformError, ProgramError
 from steelyard.core.evaluation import Score
 from steelyard.core.jsonvalues import from_json, to_json
 from steelyard.core.results import ItemTable
@@ -68,7 +68,7 @@ class _Reducing:
         summary = reducer.call_or_stop("", ReductionInput(items=items, context=self._context))
         if not isinstance(summary, Summary):
             kind = type(summary).__name__
-            raise PlatformError(f"{reducer.title} returned a {kind}. Return a Summary.")
+            raise ProgramError(f"{reducer.title} returned a {kind}. Return a Summary.")
         metrics = reducer.checked_metrics("", summary.metrics)
         return Summary(metrics=metrics, annotations=summary.annotations, evidence=summary.evidence)
 
@@ -113,7 +113,7 @@ class Reducer(_Reducing):
         try:
             return msgpack.encode(Reduced(to_json(summary), table))
         except (TypeError, ValueError, RecursionError) as error:
-            raise PlatformError(f"{self._reducer.title} gave a summary in which {error}.") from None
+            raise ProgramError(f"{self._reducer.title} gave a summary in which {error}.") from None
 
 
 class Resampler(_Reducing):

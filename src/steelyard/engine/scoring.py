@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
-from steelyard.core.errors import PlatformError
+from steelyard.core.errors import ProgramError
 from steelyard.core.evaluation import Answer, Score
 from steelyard.core.jsonvalues import from_json, to_json
 from steelyard.core.stages import CandidateError, CandidateResult, EvaluationInput, ItemResult
@@ -103,7 +103,7 @@ class Scorer(Answerer):
         if evaluator.needs.together:
             results = evaluator.call_or_stop(subject, requests)
             if not isinstance(results, list) or len(results) != len(requests):
-                raise PlatformError(
+                raise ProgramError(
                     f"{evaluator.title} must return a list with a result for each trial{subject}."
                 )
         else:
@@ -116,12 +116,12 @@ class Scorer(Answerer):
         title = self._evaluator.title
         if not isinstance(result, ItemResult):
             kind = type(result).__name__
-            raise PlatformError(f"{title} returned a {kind}{subject}. Return an ItemResult.")
+            raise ProgramError(f"{title} returned a {kind}{subject}. Return an ItemResult.")
         metrics = to_json(self._evaluator.checked_metrics(subject, result.metrics))
         try:
             evidence = to_json(result.evidence)
         except (TypeError, ValueError, RecursionError) as error:
-            raise PlatformError(f"{title} gave evidence{subject} in which {error}.") from None
+            raise ProgramError(f"{title} gave evidence{subject} in which {error}.") from None
         return Score(
             printable(str(result.outcome)), metrics, evidence, artifacts, wall_s, self._worker
         )

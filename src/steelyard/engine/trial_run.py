@@ -9,7 +9,7 @@ from msgspec import msgpack
 from msgspec.structs import replace
 
 from steelyard.core.dataset import Item
-from steelyard.core.errors import PlatformError
+from steelyard.core.errors import PlatformError, ProgramError
 from steelyard.core.evaluation import Answer, Score, State
 from steelyard.core.program import Needs
 from steelyard.core.stages import FailureKind
@@ -194,7 +194,7 @@ class TrialRun:
         """A worker ended in mid-unit. That is a score only if the candidate was running."""
         if None not in unit.answers:
             evaluator, item = self.plan.benchmark.evaluator.name, self._item(unit.trials[0]).id
-            raise PlatformError(f"The evaluator {evaluator} {cause} on the item {item}.")
+            raise ProgramError(f"The evaluator {evaluator} {cause} on the item {item}.")
         if kind == Kind.KILLED and not unit.killed:
             unit.killed = True  # once may be someone else's doing
             return
