@@ -260,6 +260,21 @@ def test_a_toolchain_that_only_extends_a_ready_one_is_its_own_files(suite):
         open_suite(suite, Home())
 
 
+def test_builds_that_work_beside_their_sources_are_kept_apart(suite):
+    (suite / "beside.sh").write_text(
+        'mkdir busy || exit; echo "#!/bin/sh\necho size $1" > made; '
+        "chmod +x made; sleep .1; rmdir busy"
+    )
+    with open(suite / "toolchains.toml", "a") as file:
+        for name, where in ("kept", 'artifact = "made"'), ("left", 'run = "sh made"'):
+            file.write(f'[{name}]\nbuild = "sh {{here}}/beside.sh"\n{where}\n')
+    variants = [{"variant": flag, "file": "reference.sh", "flags": flag} for flag in "12"]
+    write_benchmark(suite, "a", {}, kept=variants, left=variants)
+    found = checked(suite).programs
+    assert (found["a/kept-1"].status, "size 2" in found["a/kept-2"].reason) == ("ok", True)
+    assert all("run by one command" in found[f"a/left-{flag}"].reason for flag in "12")
+
+
 def test_list_shows_sizes_programs_and_what_is_blocked(suite):
     write_benchmark(suite, "a", {"v": ECHO}, status="blocked", blocked_reason="why")
     listed = programs("list")["benchmarks"]["a"]

@@ -50,6 +50,10 @@ class Toolchain(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         """The compiler or the interpreter."""
         return self.words(self.build or self.run, {})[0]
 
+    @property
+    def comes_ready(self) -> bool:
+        return self.here == str(_READY.absolute().parent)
+
     def words(
         self, template: Template, values: Mapping[str, str], flags: Sequence[str] = ()
     ) -> list[str]:

@@ -5,7 +5,9 @@ import os
 import re
 import shlex
 import tempfile
+import threading
 from collections.abc import Sequence
+from contextlib import nullcontext
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +15,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from steelyard.core.digests import digest_json
+from steelyard.core.jsonvalues import to_json
 from steelyard.engine.machine_lock import machine_to
 from steelyard.process.build_inputs import recalled, remember, watched
 from steelyard.process.building import BuildFailed, Built, Lacking, Recipe, build, lacking_library
@@ -73,6 +76,7 @@ class Workshop:
         self._suite, self._home, self._timeout_s, self._rebuild = suite, home, timeout_s, rebuild
         self._first_entry = int(variants_only)
         self._launcher = Launcher()
+        self._turn = threading.Lock()
         self._inputs: dict[tuple[str, int], Path] = {}
 
     def close(self) -> None:
@@ -81,14 +85,16 @@ class Workshop:
     def prepare_all(self, wanted: Sequence[tuple[Manifest, Entry]]) -> list[Prepared]:
         # Its threads are daemons, so an interruption does not wait for a compiler.
         with machine_to(self._home, itself=False), ThreadPool(usable_cores()) as threads:
-            return threads.starmap(self.prepare, wanted, chunksize=1)
+            return _without_clashes(threads.starmap(self.prepare, wanted, chunksize=1))
 
     def prepare(self, manifest: Manifest, entry: Entry) -> Prepared:
         if (recipe := entry.recipe) is None:
             reason = f"there is no toolchain named {entry.toolchain_name} (see --toolchains)"
             return Prepared(entry, "skipped", reason)
         try:
-            built = build(recipe, self._home.builds, again=self._rebuild)
+            # Users' builds may work beside their sources, and would take each other's files.
+            with nullcontext() if recipe.toolchain.comes_ready else self._turn:
+                built = build(recipe, self._home.builds, again=self._rebuild)
             command = recipe.command(recipe.toolchain.run, built.folder)
             checked = self.at_size(manifest, command, manifest.check.size)
             failure, read = self._check(manifest, recipe, checked, watch=entry.name == REFERENCE)
@@ -172,6 +178,27 @@ class Workshop:
                         raise NoInput(f"has no input, as {writer.name} {run.failure}")
                 remember(record, key, inputs)
         return path
+
+
+def _without_clashes(everyone: list[Prepared]) -> list[Prepared]:
+    """Different builds that are run by one command have overwritten each other."""
+    commands = {
+        number: to_json(each.command)
+        for number, each in enumerate(everyone)
+        if each.command and each.entry.recipe and each.entry.recipe.toolchain.build
+    }
+    builds: dict[str, set[str]] = {}
+    for number, command in commands.items():
+        builds.setdefault(command, set()).add(everyone[number].digest)
+    clashing = {number for number, command in commands.items() if len(builds[command]) > 1}
+    reason = (
+        "cannot be told from another build, as both are run by one command. Have the toolchain "
+        "build to {output} or {folder}, or name what it leaves as its `artifact`, and run that."
+    )
+    return [
+        each._replace(status="failed", reason=reason) if number in clashing else each
+        for number, each in enumerate(everyone)
+    ]
 
 
 def _code_among(read: Inputs | None, recipe: Recipe, built: Built) -> list[str]:
