@@ -184,6 +184,15 @@ def test_a_worker_that_comes_back_without_its_builds_gets_no_trial(tmp_path):
     assert "If it has lost them" in workers.waiting
 
 
+def test_a_run_whose_own_worker_is_away_gives_way_to_those_that_wait(monkeypatch):
+    monkeypatch.setattr(crew, "_GIVE_WAY_S", 0)
+    workers, _, batches = started(Scripted(), worker="other/1")
+    assert ends(islice(batches, 3)) == []
+    workers.is_in_the_way = lambda: True
+    with pytest.raises(crew.GaveWay, match="other/1 has this run's builds"):
+        next(batches)
+
+
 @pytest.mark.parametrize(("content", "cause"), [(b"x", "no PEM certificate"), (b"\xff", "UTF-8")])
 def test_a_file_that_is_no_certificate_is_named(tmp_path, content, cause):
     (tmp_path / "ca.pem").write_bytes(content)

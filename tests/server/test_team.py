@@ -3,6 +3,8 @@
 import json
 import os
 import re
+import uuid
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -36,7 +38,7 @@ benchmark = Benchmark(
 @pytest.fixture(scope="module")
 def team(tmp_path_factory):
     folder = tmp_path_factory.mktemp("team")
-    with Team(folder, f"--artifacts=file://{folder}/bucket") as team:
+    with Team(folder, f"--artifacts=file://{folder}/bucket", "--max-running=2") as team:
         (packages := folder / "site-packages").mkdir()
         team.cpu = team.worker(
             "cpu-1", "--slots=2", STEELYARD_TOKEN="secret", PYTHONPATH=str(packages)
@@ -230,6 +232,47 @@ def rare(x):
     whole.rename(package)  # or the worker might import it while it is empty
     assert there("benchmark", "resume", evaluation)["summary"]["metrics"] == {"rate": 1}
     worker.kill()
+
+
+def test_evaluations_wait_their_turn_and_those_of_an_empty_pool_hold_up_no_other(
+    team, there, tmp_path
+):
+    source = f"""
+import os, time
+def gated(x):
+    while not os.path.exists("{tmp_path}/gate"):
+        time.sleep(0.02)
+    return 2 * x
+"""
+    first = there(*running(tmp_path, "gated", source), "--detach")["evaluation"]
+    plan = team.http.get("/api/evaluations", params={"evaluation": first}).json()[0][2]
+
+    def submit(pool):
+        asked = {"id": str(uuid.uuid4()), "plan": json.loads(plan)}
+        asked["plan"]["candidate"]["needs"]["pool"] = pool
+        return team.http.post("/api/evaluations", json=asked).raise_for_status().json()["id"]
+
+    def waits_for(cause, evaluation):
+        return wait_until(lambda: cause in (team.progress(evaluation)["waiting"] or ""))
+
+    def started():
+        return {each["evaluation"] for each in team.server.events(event="evaluation started")}
+
+    with ThreadPoolExecutor(50) as clients:
+        stranded = list(clients.map(submit, ["nowhere"] * 50))
+    second, dropped, third = map(submit, ["cpu"] * 3)
+    assert all(waits_for("The pool nowhere has no workers", each) for each in stranded)
+    assert all(waits_for("at most 2 evaluations at once", each) for each in (dropped, third))
+    wait_until(lambda: started() >= {first, second})
+    assert started().isdisjoint([dropped, third])
+    team.http.post("/api/evaluations/cancel", json={"evaluation": dropped}).raise_for_status()
+    (tmp_path / "gate").touch()
+    ours = first, second, dropped, third
+    wait_until(lambda: all(team.progress(each)["state"] != "running" for each in ours), 120)
+    ends = [(each["state"], each["finished"], each["waiting"]) for each in map(team.progress, ours)]
+    whole = "complete", 40, None
+    assert ends == [whole, whole, ("cancelled", 0, None), whole]
+    assert started().isdisjoint(stranded)
 
 
 def test_cancelling_stops_a_stuck_program_on_its_worker(team, there, tmp_path):

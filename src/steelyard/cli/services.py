@@ -23,8 +23,12 @@ SlotsOption = Annotated[
     int | None,
     Option(min=1, max=1024, help="Trials at once. By default, one for each core or GPU."),
 ]
+MaxRunningOption = Annotated[
+    int, Option(min=1, max=1024, help="Evaluations at once on the same pools. Later ones wait.")
+]
 
 _USUAL_PORT = 8471
+_USUAL_MAX_RUNNING = 32
 
 
 def serve(
@@ -44,6 +48,7 @@ def serve(
         str | None, Option(help="Where workers connect. By default, --host.")
     ] = None,
     scheduler_port: PortOption = 0,
+    max_running: MaxRunningOption = _USUAL_MAX_RUNNING,
     new_admin_token: Annotated[
         bool, Option("--new-admin-token", help="Replace the token named admin.")
     ] = False,
@@ -68,6 +73,7 @@ def serve(
         behind_proxy=behind_proxy,
         scheduler_host=scheduler_host,
         scheduler_port=scheduler_port,
+        max_running=max_running,
         login_file=folder / "server" / "client.json",
         new_token=new_admin_token,
     )
@@ -89,6 +95,7 @@ def stack(
     port: PortOption = _USUAL_PORT,
     config: Annotated[Path | None, Option(help="Where to write the login file.")] = None,
     slots: SlotsOption = None,
+    max_running: MaxRunningOption = _USUAL_MAX_RUNNING,
 ) -> None:
     """Run a server, a scheduler and a CPU worker on this machine, and write their client.json."""
     import threading
@@ -103,7 +110,9 @@ def stack(
 
     folder = Home().folder / "stack"
     path = config.expanduser().absolute() if config else folder / "client.json"
-    settings = serving.Settings(folder=folder, port=port, login_file=path, needs_login=True)
+    settings = serving.Settings(
+        folder=folder, port=port, max_running=max_running, login_file=path, needs_login=True
+    )
 
     def announce(started: "Started") -> None:
         def entrance() -> tuple[str, "Credentials"]:

@@ -32,6 +32,11 @@ _SURVEY_S = 30.0
 _STRAGGLERS_S = 3.0
 _SURVEY_AGAIN_S = 2.0
 _LOOK_AGAIN_S = 0.05
+_GIVE_WAY_S = 5.0
+
+
+class GaveWay(Outage):
+    """The run's pools have workers that cannot serve it, and other runs are waiting for them."""
 
 
 class DaskStore(ClusterStore):
@@ -65,6 +70,8 @@ class DaskCrew(Workers):
         """Those that have run something, by their lives."""
         self.setback: str | None = None
         """Why the last results were lost, if they were."""
+        self.is_in_the_way: Callable[[], bool] = lambda: False
+        """Whether others cannot start until this run stops."""
         self._inquiries, self._patient, self._only = inquiries, patient, worker
         self._main_pool = plan and (plan.candidate or plan.benchmark.evaluator).needs.pool
         self._surveys: dict[str, tuple[Future[Survey], float]] = {}
@@ -137,8 +144,9 @@ class DaskCrew(Workers):
             return
         self._waiting_since = self._waiting_since or time.monotonic()
         faults = [fault for pool in pools for fault in self._faults(pool)]
+        silent = self._silent(pools)
         if self.connection.trouble:
-            self.waiting = f"The scheduler cannot be reached: {self.connection.trouble}."
+            self.waiting = absence(self.connection, pools[0])
         elif faults:
             self.waiting = f"No worker can run this: {listed(faults, 3)}."
         elif self._only or not any(map(self._present, pools)):
@@ -146,17 +154,18 @@ class DaskCrew(Workers):
                 f"The worker {self._only} has this run's builds, and is away. If it has lost "
                 "them, cancel this evaluation and run the command again."
                 if self._only
-                else f"The pool {pools[0]} has no workers. "
-                f"Start one: steelyard worker --pool {pools[0]}"
+                else absence(self.connection, pools[0])
             )
-        elif silent := self._silent(pools):
+        elif silent:
             self.waiting = (
                 f"The scheduler gets no answer from {listed(silent, 3)}. Give each worker a "
                 "--host and a --port at which the scheduler can reach it."
             )
-        is_hopeless = faults or time.monotonic() - self._waiting_since > _PATIENCE_S
-        if not self._patient and self.waiting and is_hopeless:
+        waited_s = time.monotonic() - self._waiting_since
+        if not self._patient and self.waiting and (faults or waited_s > _PATIENCE_S):
             raise PlatformError(self.waiting)
+        if (faults or self._only or silent) and waited_s >= _GIVE_WAY_S and self.is_in_the_way():
+            raise GaveWay(self.waiting)
 
     def scope(self) -> str | None:
         scopes = sorted({each.scope for each in self._admitted.values() if each.scope})
@@ -217,6 +226,18 @@ class DaskCrew(Workers):
         """Empty unless every worker of the pool has one."""
         faults = {each.name: self._fault_at.get(each.address) for each in self._present(pool)}
         return [f"{name} {fault}" for name, fault in faults.items()] if all(faults.values()) else []
+
+
+def absence(connection: Connection, pool: str) -> str:
+    """Why a pool has no members."""
+    if trouble := connection.trouble:
+        return f"The scheduler cannot be reached: {trouble}."
+    return f"The pool {pool} has no workers. Start one: steelyard worker --pool {pool}"
+
+
+def pools_of(plan: Plan) -> frozenset[str]:
+    programs = plan.candidate, plan.benchmark.evaluator, plan.benchmark.reducer
+    return frozenset(each.needs.pool for each in programs if each)
 
 
 def _fault_of(future: Future[Survey]) -> str | None:

@@ -1,4 +1,4 @@
-"""Sees a server's evaluations through, each in a thread, whatever goes away in the meantime."""
+"""Sees a server's evaluations through, each in its turn, whatever goes away in the meantime."""
 
 import threading
 import time
@@ -9,16 +9,18 @@ from functools import partial
 
 import msgspec
 
+from steelyard.cluster.crew import DaskCrew, DaskStore, GaveWay, absence, pools_of
 from steelyard.core.errors import InputError, Outage, PlatformError, SteelyardError
 from steelyard.core.evaluation import Answer
 from steelyard.core.jsonvalues import from_json
 from steelyard.core.stages import CandidateError
+from steelyard.core.wording import counted
 from steelyard.engine.beginning import RunOptions
 from steelyard.engine.evaluating import finish
 from steelyard.engine.plan import Plan
-from steelyard.engine.workers import ClusterStore, Workers
+from steelyard.server.line import Demand, Line
 from steelyard.server.logs import log, log_fault
-from steelyard.store import evaluations, trials
+from steelyard.store import catalogue, evaluations, trials
 from steelyard.store.evaluations import Stored
 from steelyard.store.files import stays_inside
 from steelyard.store.locks import locked
@@ -26,36 +28,57 @@ from steelyard.store.locks import locked
 _RETRY_S = 1.0
 _SILENCE_S = 120.0
 _LOCK_ATTEMPTS = 20
+_LINE_INTERVAL_S = 0.2
+_SWEEP_INTERVAL_S = 60.0
 
 Answers = Sequence[tuple[int, Answer]]
 
 
-class _Feed:
-    """Answers that a client has sent, which are in the store already."""
+class _Charge:
+    """An unfinished evaluation. While it waits its turn, this is all that it costs."""
 
-    def __init__(self) -> None:
-        self.batches: deque[Answers] = deque()
-        self.heard_at, self.lock = time.monotonic(), threading.Lock()
+    def __init__(self, stored: Stored, demand: Demand, suspected_slow: Sequence[int]) -> None:
+        self.id, self.key, self.submitter = stored.evaluation.id, stored.key, stored.submitter
+        self.demand, self.suspected_slow = demand, suspected_slow
+        self.explained: str | None = None
+        """What the store was last told that it waits for."""
+        self.batches: deque[Answers] | None = None
+        """While it runs: answers that a client has sent, which are in the store already."""
+        self.heard_at, self.feeding = time.monotonic(), threading.Lock()
         self.ended = threading.Event()
 
 
 class Runner:
-    def __init__(self, database: ClusterStore) -> None:
+    def __init__(self, database: DaskStore, most_running: int) -> None:
         self.database = database
-        self._feeds: dict[str, _Feed] = {}
+        self._charges: dict[str, _Charge] = {}
+        self._line, self._changing = Line(most_running), threading.Lock()
 
-    def take_up_unfinished(self) -> None:
+    def start(self) -> None:
+        """With the evaluations that the last server left unfinished."""
         with self.database.reading() as connection:
             running = evaluations.newest(connection, None, state="running")
         for stored in reversed(running):
             self.take_up(stored)
+        threading.Thread(target=self._keep_line_moving, daemon=True).start()
 
-    def take_up(self, stored: Stored) -> None:
-        """If it was submitted to this server, and nothing is running it."""
-        evaluation = stored.evaluation
-        is_due = stored.submitter and evaluation.state == "running"
-        if is_due and evaluation.id not in self._feeds and (lock := self.lock(evaluation.id)):
-            self.start(stored, lock)
+    def take_up(
+        self, stored: Stored, suspected_slow: Sequence[int] = (), checked: DaskCrew | None = None
+    ) -> None:
+        """If it was submitted to this server. `checked` serves only if its turn is now."""
+        if not (stored.submitter and stored.evaluation.state == "running"):
+            return
+        plan, is_fed = Plan.from_text(stored.plan), False
+        if plan.candidate is None:
+            with self.database.reading() as connection:
+                is_fed = trials.count_answered(connection, stored.key) < plan.trials
+        new = _Charge(stored, Demand(pools_of(plan), is_fed), suspected_slow)
+        with self._changing:
+            if (charge := self._charges.setdefault(new.id, new)) is new:
+                self._line.join(new.demand, new.id)
+            else:  # it may have been cancelled and resumed while it waited
+                charge.explained, charge.heard_at = None, new.heard_at
+            self._admit({new.id: checked} if checked else {})
 
     def lock(self, evaluation_id: str) -> ExitStack | None:
         """None if it is running. One that has just stopped takes a moment to let go."""
@@ -66,24 +89,9 @@ class Runner:
             time.sleep(0.05)
         return None
 
-    def start(
-        self,
-        stored: Stored,
-        lock: ExitStack,
-        suspected_slow: Sequence[int] = (),
-        checked: Workers | None = None,
-    ) -> None:
-        """It lets go of the lock at the end. The first attempt is made with `checked`."""
-        self._feeds[stored.evaluation.id] = _Feed()
-        options = RunOptions(
-            suspected_slow=suspected_slow, show_waiting=partial(_log_waiting, stored)
-        )
-        running = partial(self._run, stored, lock, options, checked)
-        threading.Thread(target=running, daemon=True).start()
-
     def wait_for(self, evaluation_id: str, seconds: float) -> None:
-        if feed := self._feeds.get(evaluation_id):
-            feed.ended.wait(seconds)
+        if charge := self._charges.get(evaluation_id):
+            charge.ended.wait(seconds)
 
     def add_answers(self, evaluation_id: str, answers: Answers) -> None:
         with self.database.reading() as connection:
@@ -91,72 +99,148 @@ class Runner:
         if Plan.from_text(stored.plan).candidate:
             raise InputError(f"Evaluation {evaluation_id} gets its answers from its candidate.")
         check_answers(answers, stored.evaluation.trials)
-        if feed := self._feeds.get(evaluation_id):
-            with feed.lock:
+        if charge := self._charges.get(evaluation_id):
+            with charge.feeding:
                 with self.database.writing() as connection:
                     trials.add_answers(connection, stored.key, answers)
                     kept = trials.answers_of(connection, stored.key, [n for n, _ in answers])
-                feed.batches.append(list(kept.items()))
-                feed.heard_at = time.monotonic()
+                if kept and (batches := charge.batches) is not None:
+                    batches.append(list(kept.items()))
+                charge.heard_at = time.monotonic()
 
-    def _run(
-        self, stored: Stored, lock: ExitStack, options: RunOptions, checked: Workers | None
-    ) -> None:
-        named = {"evaluation": stored.evaluation.id}
-        log("evaluation started", **named, submitter=stored.submitter)
-        with lock:
-            lock.callback(lambda: self._feeds.pop(stored.evaluation.id).ended.set())
+    def _staffed(self) -> set[str]:
+        return {each.pool for each in self.database.connection.members.values()}
+
+    def _admit(self, checked: dict[str, DaskCrew]) -> None:
+        for each in self._line.admitted(self._staffed()):
+            arguments = self._charges[each], checked.get(each)
+            threading.Thread(target=self._take_turn, args=arguments, daemon=True).start()
+
+    def _keep_line_moving(self) -> None:
+        swept_at = time.monotonic()
+        while True:
+            if is_sweeping := time.monotonic() - swept_at > _SWEEP_INTERVAL_S:
+                swept_at = time.monotonic()
             try:
-                while not self._ended(stored, options, checked):
+                with self._changing, suppress(PlatformError):
+                    self._admit({})
+                    self._explain_waits(everyones=is_sweeping)
+            except Exception as error:  # without this thread, a new worker would get no work
+                log_fault(error)
+            time.sleep(_LINE_INTERVAL_S)
+
+    def _explain_waits(self, *, everyones: bool) -> None:
+        """Any that turn out to be cancelled or deleted leave the line."""
+        due: dict[_Charge, str] = {}
+        for demand, waiting in self._line.waiting.items():
+            cause = self._cause_of_wait(demand)
+            charges = (self._charges[each] for each in waiting)
+            due |= {each: cause for each in charges if everyones or each.explained != cause}
+        if not due:
+            return
+        with self.database.writing() as connection:
+            live = {e for e in due if catalogue.count(connection, id=e.id, state="running")}
+            for charge in live:
+                evaluations.set_columns(connection, charge.key, waiting=due[charge])
+        for charge, cause in due.items():
+            if charge not in live:
+                self._line.leave(charge.demand, charge.id)
+                self._charges.pop(charge.id).ended.set()
+            elif charge.explained != cause:
+                charge.explained = cause
+                _log_waiting(charge.id, cause)
+
+    def _cause_of_wait(self, demand: Demand) -> str:
+        if empty := demand.pools - self._staffed():
+            return absence(self.database.connection, min(empty))
+        most = counted(self._line.most_running, "evaluation")
+        return f"It waits its turn, as the server runs at most {most} at once on the same pools."
+
+    def _take_turn(self, charge: _Charge, checked: DaskCrew | None) -> None:
+        log("evaluation started", evaluation=charge.id, submitter=charge.submitter)
+        # It is forgotten under its lock, so that whoever resumes it starts it again.
+        with ExitStack() as held:
+            is_over = True
+            try:
+                held.enter_context(locked(self.database.home.locks / charge.id))
+                while not self._ended(charge, checked):
                     checked = None
                     time.sleep(_RETRY_S)
-                log("evaluation ended", **named)
+                log("evaluation ended", evaluation=charge.id)
+            except GaveWay as error:
+                log("evaluation gave way", "warning", evaluation=charge.id, cause=str(error))
+                is_over = False
             except SteelyardError as error:
-                log("evaluation stopped", "warning", **named, cause=str(error))
-                self._record(stored, str(error), error.exit_status)
+                log("evaluation stopped", "warning", evaluation=charge.id, cause=str(error))
+                self._record(charge, str(error), error.exit_status)
             except Exception as error:
-                log_fault(error, **named)
-                self._record(stored, "The server met a fault in Steelyard. Its log has more.", 3)
+                log_fault(error, evaluation=charge.id)
+                self._record(charge, "The server met a fault in Steelyard. Its log has more.", 3)
+            finally:
+                self._pass_turn_on(charge, is_over=is_over)
 
-    def _ended(self, stored: Stored, options: RunOptions, checked: Workers | None) -> bool:
+    def _pass_turn_on(self, charge: _Charge, *, is_over: bool) -> None:
+        with self._changing:
+            charge.batches = charge.explained = None
+            self._line.ended(charge.demand)
+            if is_over:
+                self._charges.pop(charge.id).ended.set()
+            else:
+                self._line.join(charge.demand, charge.id)
+            self._admit({})
+
+    def _is_in_the_way(self, demand: Demand) -> bool:
+        return demand in self._line.waiting and demand.pools <= self._staffed()
+
+    def _ended(self, charge: _Charge, checked: DaskCrew | None) -> bool:
         """It starts from what the store holds, so no trial is lost or counted twice."""
+        batches = charge.batches = deque()
+        options = RunOptions(
+            suspected_slow=charge.suspected_slow, show_waiting=partial(_log_waiting, charge.id)
+        )
         try:
             with self.database.reading() as connection:
-                (stored,) = evaluations.newest(connection, 1, key=stored.key)
-            if stored.evaluation.state == "running":
+                found = evaluations.newest(connection, 1, id=charge.id, state="running")
+            for stored in found:
                 plan = Plan.from_text(stored.plan)
-                arriving = None if plan.candidate else lambda first: self._arrivals(stored)
-                with checked or self.database.crew(plan, patient=True) as workers:
-                    finish(self.database, workers, stored, options, arriving)
+                arrivals = partial(self._arrivals, charge, batches, plan.trials)
+                with (crew := checked or self.database.crew(plan, patient=True)):
+                    crew.is_in_the_way = partial(self._is_in_the_way, charge.demand)
+                    finish(
+                        self.database, crew, stored, options, None if plan.candidate else arrivals
+                    )
+        except GaveWay:
+            raise
         except Outage as error:
-            _log_waiting(stored, str(error))
-            self._feeds[stored.evaluation.id].heard_at = time.monotonic()
+            _log_waiting(charge.id, str(error))
+            charge.heard_at = time.monotonic()
             return False
         return True
 
-    def _record(self, stored: Stored, cause: str, exit_status: int) -> None:
+    def _record(self, charge: _Charge, cause: str, exit_status: int) -> None:
         """In case that `finish` could not."""
         while True:
             with suppress(Outage), self.database.writing() as connection:
-                if evaluations.state_of(connection, stored.key) == "running":
-                    evaluations.set_state(connection, stored.key, "incomplete", cause, exit_status)
+                if evaluations.state_of(connection, charge.key) == "running":
+                    evaluations.set_state(connection, charge.key, "incomplete", cause, exit_status)
                 return
             time.sleep(_RETRY_S)
 
-    def _arrivals(self, stored: Stored) -> Generator[Answers, None, None]:
-        feed = self._feeds[stored.evaluation.id]
-        with feed.lock, self.database.reading() as connection:
-            answered = trials.answered(connection, stored.key)
-        while feed.batches or len(answered) < stored.evaluation.trials:
-            batch = feed.batches.popleft() if feed.batches else []
+    def _arrivals(
+        self, charge: _Charge, batches: deque[Answers], trial_count: int, first: Sequence[int]
+    ) -> Generator[Answers, None, None]:
+        with charge.feeding, self.database.reading() as connection:
+            answered = trials.answered(connection, charge.key)
+        while batches or len(answered) < trial_count:
+            batch = batches.popleft() if batches else []
             answered.update(trial for trial, _ in batch)
-            if not batch and time.monotonic() - feed.heard_at > _SILENCE_S:
+            if not batch and time.monotonic() - charge.heard_at > _SILENCE_S:
                 raise PlatformError("The command that was asking its model has gone.")
             yield batch
 
 
-def _log_waiting(stored: Stored, cause: str) -> None:
-    log("evaluation waits", "warning", evaluation=stored.evaluation.id, cause=cause)
+def _log_waiting(evaluation_id: str, cause: str) -> None:
+    log("evaluation waits", "warning", evaluation=evaluation_id, cause=cause)
 
 
 def check_answers(answers: Answers, trial_count: int) -> None:

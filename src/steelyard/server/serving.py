@@ -53,6 +53,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     behind_proxy: bool = False
     scheduler_host: str | None = None
     scheduler_port: int = 0
+    max_running: int
+    """Evaluations at once on the same pools."""
     login_file: Path
     """Where an administrator's login is written."""
     new_token: bool = False
@@ -91,7 +93,7 @@ def serve(settings: Settings, announce: Callable[[Started], None]) -> None:
         host = socket.gethostname() if settings.host in _EVERYWHERE else in_url(settings.host)
         url = f"{'https' if tls else 'http'}://{host}:{listener.getsockname()[1]}"
         secret = _administrator(desk.database, settings, url)
-        desk.runner.take_up_unfinished()
+        desk.runner.start()
         announce(Started(url, secret, desk))
         log("listening", url=url)
         serve_on(listener, app, claim.keep, **_UVICORN, **tls)
@@ -142,7 +144,7 @@ def _desk(settings: Settings, home: Home, stack: ExitStack) -> tuple[Desk, Claim
         credentials = certificates.issue(folder, "worker", WORKER_CERTIFICATE_DAYS)
         return Admission(None if host in _EVERYWHERE else host, port, credentials)
 
-    return Desk(database, Runner(database), admission), claim
+    return Desk(database, Runner(database, settings.max_running), admission), claim
 
 
 def _keep_scheduling(role: SchedulerRole) -> None:

@@ -77,12 +77,12 @@ def _resumed(runner: Runner, stored: Stored, submitter: str | None) -> Evaluatio
         return stored.evaluation
     if (lock := runner.lock(stored.evaluation.id)) is None:
         return stored.evaluation
-    with lock:
-        with runner.database.writing() as connection:
-            evaluations.set_state(connection, stored.key, "running")
-            evaluations.set_columns(connection, stored.key, submitter=submitter)
-        runner.start(stored, lock.pop_all())
-    return replace(stored.evaluation, state="running", error=None)
+    with lock, runner.database.writing() as connection:
+        evaluations.set_state(connection, stored.key, "running")
+        evaluations.set_columns(connection, stored.key, submitter=submitter)
+    running = replace(stored.evaluation, state="running", error=None)
+    runner.take_up(stored._replace(evaluation=running, submitter=submitter))
+    return running
 
 
 def _begun(
@@ -93,11 +93,9 @@ def _begun(
     opening: Opening,
 ) -> Evaluation:
     database, plan = runner.database, replace(plan, on_cluster=True)
-    with database.reading() as connection:
-        repeated = evaluations.newest(connection, 1, id=opening.id)
-    if repeated:
-        runner.take_up(repeated[0])  # its commit may have been all that happened
-        return repeated[0].evaluation
+    if repeated := _with_id(database, opening.id):
+        runner.take_up(repeated)  # its commit may have been all that happened
+        return repeated.evaluation
     # One that has stopped may hold verdicts from before its workers changed. Any that still hold
     # are reused by the new one.
     same = to_take_up(database, opening.content_key, plan)
@@ -109,9 +107,16 @@ def _begun(
     with lock:
         facts = {**opening.provenance, "submitted_by": opening.submitter}
         facts.pop("workers", None)  # only the run itself can say
-        stored = publish(database, plan, candidate, options, opening._replace(provenance=facts))
-        runner.start(stored, lock.pop_all(), options.suspected_slow, workers)
+        stored = _with_id(database, opening.id) or publish(
+            database, plan, candidate, options, opening._replace(provenance=facts)
+        )
+    runner.take_up(stored, options.suspected_slow, workers)
     return stored.evaluation
+
+
+def _with_id(database: Database, evaluation_id: str) -> Stored | None:
+    with database.reading() as connection:
+        return next(iter(evaluations.newest(connection, 1, id=evaluation_id)), None)
 
 
 def _check(database: Database, plan: Plan) -> None:
