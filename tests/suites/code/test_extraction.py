@@ -17,6 +17,7 @@ WRONG = "def f(x):\n    y = x * 3\n    return y\n"
 USES_G = "def f(x):\n    return g(x)\n"
 G = "def g(x):\n    return 2 * x\n"
 WRONG_G = "def g(x):\n    return 0\n"
+CHECK = "def check(candidate):\n    assert candidate(1) == 5\ncheck(f)\n"
 
 
 def fenced(code, label="python", fence="```"):
@@ -35,6 +36,16 @@ def doubles(program):
 
 ANSWERS = {
     "plain": RIGHT,
+    "given to a test": fenced(f"{RIGHT}{CHECK}"),
+    "given to a library": fenced(f"{RIGHT}import timeit\ntimeit.timeit(f)\n"),
+    "given an attribute": fenced(
+        "def f(x):\n    return f.k * x\ndef fill(g):\n    g.k = 2\nfill(f)\n"
+    ),
+    "given an attribute by name": fenced("def f(x):\n    return f.k * x\nsetattr(f, 'k', 2)\n"),
+    "defined under a condition": fenced(f"if True:\n{indented(RIGHT, '    ')}"),
+    "a wrapped lambda beside a helper under a condition": fenced(
+        f"try:\n    from nowhere import g\nexcept ImportError:\n{indented(G, '    ')}f = g\n"
+    ),
     "prose, no fence": f"Here's how (it's easy:\n\n{RIGHT}\nThat's all, isn't it?",
     "prose straight after": f"{RIGHT}This doubles x.\nif you like it, say so.",
     "indented prose after": f"{RIGHT}\n    This function doubles x.\n",
@@ -342,3 +353,17 @@ def test_the_answer_is_found_after_much_junk(unit):
 )
 def test_what_decides_how_the_entry_point_runs_is_no_example(program):
     assert without_examples(program, "f") == program
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize(
+    ("program", "examples"),
+    [
+        (RIGHT, CHECK),
+        (RIGHT, "\f\n1\nprint(f(1))\n"),
+        (f"@staticmethod\n{RIGHT}", "a = 1; f(a)\n"),
+        ("f = lambda x: 2 * x\n", "print(f(1))\n"),
+    ],
+)
+def test_examples_are_left_out_of_any_whole_program(program, examples, line_end):
+    assert without_examples((program + examples).replace("\n", line_end), "f") == program

@@ -107,6 +107,12 @@ def test_the_declarations_of_any_program_can_be_loaded(prelude):
     assert {"f", "os"} <= loaded.keys()
 
 
+def test_a_type_that_is_made_by_a_call_is_free(profile, sort_and_work):
+    prelude = "import collections, typing\nT = typing.TypeVar('T')\n"
+    prelude += "Pair = collections.namedtuple('Pair', 'a b')"
+    assert count(profile, SORT, prelude) == pytest.approx(sort_and_work[0], abs=10_000)
+
+
 def test_declarations_stay_free_beside_other_statements(profile, sort_and_work):
     prelude = """
         import functools

@@ -70,7 +70,7 @@ class _SameSolutions:
         return result
 
 
-@Declaration(needs=_NEEDS, purity=_SameSolutions, revision=2)
+@Declaration(needs=_NEEDS, purity=_SameSolutions, revision=3)
 def measure_task(request: EvaluationInput) -> ItemResult:
     context, item = request.context, request.item
     found = measure(

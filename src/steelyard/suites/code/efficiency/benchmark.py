@@ -122,7 +122,7 @@ def _profiler(settings: JudgeSettings, hidden: tuple[str, ...], meter: Meter) ->
     return Profiler(Home(), settings, hidden, meter)
 
 
-@Declaration(needs=Needs(timeout_s=None, together=True), revision=2)
+@Declaration(needs=Needs(timeout_s=None, together=True), revision=3)
 def place(requests: Sequence[EvaluationInput]) -> list[ItemResult]:
     """The first result's evidence also holds what was found of the task's references."""
     context, answers = requests[0].context, [request.candidate.value for request in requests]

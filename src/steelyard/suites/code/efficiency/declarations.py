@@ -13,6 +13,7 @@ from steelyard.suites.code.shape import drop_docstrings
 _IMPORTS = (ast.Import, ast.ImportFrom)
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _DEFINITIONS = (*_FUNCTIONS, ast.ClassDef)
+_MAKERS_OF_TYPES = frozenset({"NamedTuple", "NewType", "ParamSpec", "TypeVar", "namedtuple"})
 _PARTS_OF_A_TYPE = (
     *(ast.Name, ast.Attribute, ast.Subscript, ast.Constant, ast.Tuple, ast.List),
     *(ast.BinOp, ast.BitOr, ast.UnaryOp, ast.USub, ast.expr_context),
@@ -70,7 +71,7 @@ class _Declarations:
         return kept
 
     def _inert_or_none(self, node: Any) -> Any:
-        if node is None or self._is_inert(node):
+        if node is None or self._is_inert(node) or self._is_definition(node):
             return node
         self.left_out = True
         return ast.copy_location(ast.Constant(None), node)
@@ -91,6 +92,15 @@ class _Declarations:
         return all(isinstance(part, _PARTS_OF_A_TYPE) for part in parts) and not any(
             map(self._is_own, opened)
         )
+
+    def _is_definition(self, node: ast.AST) -> bool:
+        """Of a function or a type, by an expression."""
+        match node:
+            case ast.Lambda(args=ast.arguments(defaults=[], kwonlyargs=[])):
+                return True
+            case ast.Call(func=ast.Name(id=maker) | ast.Attribute(attr=maker)):
+                return maker in _MAKERS_OF_TYPES and self._is_foreign(node)
+        return False
 
     def _is_foreign(self, node: ast.AST) -> bool:
         """Of a decorator or a base, which is run. `lru_cache(maxsize=None)` is a library's."""

@@ -1,5 +1,6 @@
 """Gives the prompt's header to a function body that came without one."""
 
+import ast
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -38,7 +39,18 @@ def with_headers(pieces: list[Piece], text: str, header: Piece) -> Iterator[Piec
 
 
 def _returns(piece: Piece) -> bool:
-    return not piece.defines and not _is_prose(piece) and bool(_RETURNS.search(piece.source))
+    """A `return` of a function that it defines, as under `try`, is not its own."""
+    if piece.defines or _is_prose(piece) or not _RETURNS.search(piece.source):
+        return False
+    if not piece.nodes or "def " not in piece.source:
+        return True
+    waiting: list[ast.AST] = [*piece.nodes]
+    while waiting:
+        if isinstance(node := waiting.pop(), ast.Return | ast.Yield | ast.YieldFrom):
+            return True
+        if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            waiting += ast.iter_child_nodes(node)
+    return False
 
 
 def _is_prose(piece: Piece) -> bool:

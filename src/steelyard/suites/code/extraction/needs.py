@@ -6,6 +6,7 @@ import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 from itertools import groupby
 
 from steelyard.suites.code.extraction.choosing import is_quoted_from, is_stub
@@ -120,7 +121,7 @@ class _Supply:
         """Such as `f = cache(f)`, `f.table = {}` and `@f.register`."""
         name, answer = self._entry_point, self._answer
         wrappers = [p for p in self._binders[name] if name in p.names.reads_on_load]
-        changers = [p for p in self._changers[name] if name not in p.names.calls or p.defines]
+        changers = [p for p in self._changers[name] if p.defines or self._may_alter_entry_point(p)]
         return [
             piece
             for piece in (*wrappers, *changers)
@@ -129,13 +130,26 @@ class _Supply:
             and piece.defines != name
         ]
 
+    def _may_alter_entry_point(self, piece: Piece) -> bool:
+        """To hand a function over, as `check(f)` does, alters it only if an attribute is set."""
+        name, calls = self._entry_point, piece.names.calls
+        if name in calls:
+            return False
+        is_handed_over = re.search(rf"[(,]\s*+{re.escape(name)}\s*+[,)]", piece.source)
+        return not is_handed_over or _sets_attribute(piece) or not calls.isdisjoint(self._setters)
+
+    @cached_property
+    def _setters(self) -> set[str]:
+        return {p.defines for p in self._pieces if p.defines and _sets_attribute(p)}
+
     def _index_changes(self) -> None:
         effects = Effects(self._pieces)
         for piece in self._pieces:
             if self._is_set_up(piece):
                 for name in effects.changed_by(piece.names.changes, piece.names.calls):
                     self._changers[name].append(piece)
-                    if not self._binders[name]:  # made by a function, through `global`
+                    # Made by a function, through `global`.
+                    if not self._binders[name] and name != self._entry_point:
                         self._binders[name].append(piece)
             elif piece.defines and piece.source.startswith("@") and piece not in self._examples:
                 # A decorator may register the function, as `@show.register` does.
@@ -151,6 +165,13 @@ class _Supply:
         if piece.block not in (self._answer.block, PROMPT_BLOCK) or piece in self._examples:
             return False
         return bool(piece.names.binds) and self._entry_point not in piece.names.binds
+
+
+def _sets_attribute(piece: Piece) -> bool:
+    nodes = (node for statement in piece.nodes for node in ast.walk(statement))
+    return "setattr" in piece.names.calls or any(
+        isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store) for node in nodes
+    )
 
 
 def _corrects(later: Piece, first: Piece) -> bool:

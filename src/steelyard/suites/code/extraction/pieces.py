@@ -83,6 +83,21 @@ def pieces_of(text: str) -> Iterator[Piece]:
         position, is_inline = end, text.startswith("def ", end)
 
 
+def statements_of(program: str) -> list[Piece]:
+    """Of a whole program, by Python's own parser. `start` and `end` count lines."""
+    lines = re.split(r"\r\n?|\n", program)
+    pieces: list[Piece] = []
+    for node in parsed(program) or ():
+        start = min(each.lineno for each in (node, *getattr(node, "decorator_list", ()))) - 1
+        if not pieces or start >= pieces[-1].end:  # else it follows a semicolon
+            pieces.append(Piece("", [], 0, start, start))
+        pieces[-1].nodes.append(node)
+        pieces[-1].end = node.end_lineno or node.lineno
+    for piece in pieces:
+        piece.source = "\n".join(lines[piece.start : piece.end])
+    return pieces
+
+
 def _broken_code_end(text: str, start: int, end: int, indent: int) -> int:
     """An open bracket or string may have run on into what follows."""
     if _HEADER_AND_ONE_LINE.fullmatch(text, start, end):

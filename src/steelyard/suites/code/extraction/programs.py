@@ -10,7 +10,7 @@ from steelyard.suites.code.extraction.choosing import final_answer, is_renamed_r
 from steelyard.suites.code.extraction.evidence import is_chat
 from steelyard.suites.code.extraction.examples import is_main_guard
 from steelyard.suites.code.extraction.needs import PROMPT_BLOCK, needed_pieces
-from steelyard.suites.code.extraction.pieces import Piece, pieces_of
+from steelyard.suites.code.extraction.pieces import Piece, pieces_of, statements_of
 from steelyard.suites.code.extraction.remarks import is_aside, is_counterexample
 from steelyard.suites.code.extraction.syntax import compile_error
 
@@ -45,10 +45,11 @@ def program_of(
 
 def without_examples(program: str, entry_point: str) -> str:
     """A whole program, less what it runs on loading that its entry point can spare."""
-    pieces = list(pieces_of(program))
-    answer = next((piece for piece in reversed(pieces) if piece.defines == entry_point), None)
-    if answer is None or not all(piece.nodes for piece in pieces):
+    pieces = statements_of(program)
+    binders = [p for p in pieces if entry_point in p.names.binds and not is_main_guard(p)]
+    if not binders:
         return program
+    answer = next((p for p in reversed(binders) if p.defines == entry_point), binders[0])
     needed = needed_pieces(answer, [piece for piece in pieces if piece is not answer], entry_point)
     spared = [p for p in set(pieces).difference(needed) if not (p.defines or p.is_import)]
     # Without `f = quicker`, another function would be called than the one that was judged.
