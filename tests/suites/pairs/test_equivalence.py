@@ -73,6 +73,22 @@ PAIRS = {
         javascript("return n;") + "function g(n) { return 2; }", calls([1]),
     ),
     "helpers_shown": (PARSER + "print(parse('a'))\n", HELPER, calls(["a,b"], function="count")),
+    "tiny": (python("return 6.6e-34 * n"), javascript("return 1.6e-29 * n;"), {}),
+    "reads": (
+        "import os\n" + python("return n + os.path.exists('data')"), javascript("return n;"), {},
+    ),
+    "method": ("class A:\n " + python("return n", "self, n: int"), javascript("return n;"), {}),
+    "state": (
+        "t = [0]\n" + python("t[0] += n; return n") + "def total(): return t[0]\n",
+        "let t = 0;\n" + javascript("t -= n; return n;") + "function total() { return t; }", {},
+    ),
+    "counter": (
+        "t = []\n" + python("t.append(0); return len(t)", ""),
+        "let t = 2;\nfunction f() { return --t; }", {},
+    ),
+    "constant": (python("return 1"), javascript("return 1;"), {}),
+    "called": (python("print(n)") + "f(3)", javascript("console.log(n);") + "f(4);", {}),
+    "set_up": (python("return n") + "f(3)", javascript("return n;") + "f(4);", {}),
     "mostly_huge": (python("return n * 10 ** 20"), javascript("return 0;"), {}),
 }  # fmt: skip
 
@@ -103,7 +119,15 @@ def test_each_pair_gets_the_verdict_that_its_runs_support(tmp_path, home):
     def named(verdict):
         return {name for name in verdicts if verdicts[name] == verdict}
 
-    assert named("equivalent") == {"typed", "huge", "script", "keys_moved"}
+    assert named("equivalent") == {
+        "typed",
+        "huge",
+        "script",
+        "keys_moved",
+        "method",
+        "constant",
+        "set_up",
+    }
     assert found["typed"]["inputs"] == 40
     assert found["huge"]["set_aside"] > 0
     assert found["dies"]["set_aside"] == 1
@@ -120,6 +144,8 @@ def test_each_pair_gets_the_verdict_that_its_runs_support(tmp_path, home):
         "entry_uncalled": [0],
         "in_place": [[1, 2]],
         "other_list": [[1], [2]],
+        "counter": [],
+        "called": [""],
     }
     planted = found["planted"]["difference"]
     assert planted["generated"]
@@ -132,6 +158,9 @@ def test_each_pair_gets_the_verdict_that_its_runs_support(tmp_path, home):
         "dies": "did not finish on a given input",
         "silent": "returns nothing",
         "writes": "writes files",
+        "reads": "reads files",
+        "tiny": "could not be compared on most inputs",
+        "state": "total gives one result on every input",
         "untyped": "declares no types",
         "broken": "Python side does not parse",
     }.items():

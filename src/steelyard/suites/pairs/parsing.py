@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections.abc import Iterator
 from functools import cache, cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
@@ -145,6 +146,16 @@ def folded(name: str) -> str:
 def text_of(node: "Node") -> str:
     """On one line."""
     return " ".join((node.text or b"").decode(errors="replace").split())
+
+
+def leaves_of(node: "Node | None") -> "Iterator[Node]":
+    """In the order of the text."""
+    waiting = [node] if node else []
+    while waiting:
+        node = waiting.pop()
+        waiting += reversed(node.children)
+        if not node.child_count:
+            yield node
 
 
 def _strict_error(parser: str, text: str) -> str | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from enum import Enum, auto
+from itertools import repeat
 from math import isclose, isnan
 from typing import Any
 
@@ -29,6 +30,8 @@ class Match(Enum):
     """One ran out, and the other did not return either."""
     TOO_LARGE = auto()
     """A result has a whole number that one of the languages has not."""
+    TOO_SMALL = auto()
+    """Numbers differ, but so near 0 that each may be a rounding error."""
     UNREADABLE = auto()
     """A value has no JSON form, or a side cannot be called."""
 
@@ -44,7 +47,9 @@ def match_of(outcomes: Sequence[Outcome], interfaces: Sequence[Interface]) -> Ma
         return Match.ONE_EXHAUSTED if returned else Match.EXHAUSTED
     if bool(first.raised) != bool(second.raised):
         return Match.ONE_RAISED
-    if not are_alike(first, second):
+    if not are_alike(first, second, near_zero=0):
+        if are_alike(first, second):
+            return Match.TOO_SMALL
         exact = (
             is_exact([o.value, o.changed], each.exact_bits) for o in outcomes for each in interfaces
         )
@@ -55,12 +60,12 @@ def match_of(outcomes: Sequence[Outcome], interfaces: Sequence[Interface]) -> Ma
     return Match.SAME if shown else Match.SILENT
 
 
-def are_alike(first: Outcome, second: Outcome) -> bool:
+def are_alike(first: Outcome, second: Outcome, near_zero: float = _NEAR_ZERO) -> bool:
     return (
         (bool(first.raised), bool(first.stopped)) == (bool(second.raised), bool(second.stopped))
         and first.printed.replace("\r\n", "\n") == second.printed.replace("\r\n", "\n")
-        and same_value(first.value, second.value)
-        and same_value(_changes(first, second), _changes(second, first))
+        and same_value(first.value, second.value, near_zero)
+        and same_value(_changes(first, second), _changes(second, first), near_zero)
     )
 
 
@@ -72,25 +77,27 @@ def _changes(outcome: Outcome, other: Outcome) -> dict[str, Any]:
     return {at: each for at, each in outcome.changed.items() if at not in moved}
 
 
-def same_value(first: Any, second: Any) -> bool:
+def same_value(first: Any, second: Any, near_zero: float = _NEAR_ZERO) -> bool:
     """JSON does not tell 2 from 2.0, but it does tell true from 1."""
     if type(first) in (int, float) and type(second) in (int, float):
-        return _same_number(first, second)
+        return _same_number(first, second, near_zero)
     if type(first) is not type(second):
         return False
     if isinstance(first, list):
-        return len(first) == len(second) and all(map(same_value, first, second))
+        return len(first) == len(second) and all(map(same_value, first, second, repeat(near_zero)))
     if isinstance(first, dict):
-        return first.keys() == second.keys() and all(same_value(first[k], second[k]) for k in first)
+        return first.keys() == second.keys() and all(
+            same_value(first[k], second[k], near_zero) for k in first
+        )
     return bool(first == second)
 
 
-def _same_number(first: float, second: float) -> bool:
+def _same_number(first: float, second: float, near_zero: float) -> bool:
     both = first, second
     if all(type(each) is int or (each % 1 == 0 and abs(each) < _EXACT_IN_A_FLOAT) for each in both):
         return first == second
     try:
-        close = isclose(first, second, rel_tol=_TOLERANCE, abs_tol=_NEAR_ZERO)
+        close = isclose(first, second, rel_tol=_TOLERANCE, abs_tol=near_zero)
     except OverflowError:
         return False
     return close or (isnan(first) and isnan(second))

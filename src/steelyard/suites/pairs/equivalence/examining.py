@@ -107,7 +107,8 @@ def _compare(
             return Finding(verdict="different", difference=found.difference)
         set_aside += found.set_aside
         if found.doubt:
-            (doubts if subject.essential or found.varies else minor_doubts).append(found.doubt)
+            matters = (subject.essential and not found.is_set_up) or found.varies
+            (doubts if matters else minor_doubts).append(found.doubt)
         else:
             compared.append(subject.name)
             agreed += found.agreed

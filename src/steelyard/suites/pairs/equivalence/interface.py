@@ -25,6 +25,8 @@ class Interface(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Without a grammar: captures the list of parameters, from where a function's name ends."""
     parameter: Pattern = NEVER
     """Captures the type of one."""
+    receiver: Pattern = NEVER
+    """All of a method's first parameter, where that is its object and no argument."""
     ignored: Pattern = NEVER
     """Taken out of a type, such as the sign of a reference."""
     exact_bits: Annotated[int, Meta(ge=8, le=4096)] | None = None

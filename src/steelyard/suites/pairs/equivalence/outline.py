@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from steelyard.suites.pairs.equivalence.domains import Domain, domain_of
 from steelyard.suites.pairs.equivalence.interface import interface_of
 from steelyard.suites.pairs.language import Language
-from steelyard.suites.pairs.parsing import Parsed, folded, text_of
+from steelyard.suites.pairs.parsing import Parsed, folded, leaves_of, text_of
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -50,6 +50,17 @@ class Outline(Parsed):
         named = self.signatures.items()
         return {key: each[0].name for key, each in named if any(s.is_entry for s in each)}
 
+    def shares_a_name(self, function: str) -> bool:
+        """Whether it mentions what another function does, but for functions and parameters."""
+        if len(self.signatures) < 2 or not self.root:
+            return len(self.signatures) > 1
+        own: set[str] = set()
+        others: set[str] = set()
+        for node in self.matching(self.language.syntax.functions):
+            mentioned = _identifiers(node) - _identifiers(node.child_by_field_name("parameters"))
+            (own if folded(self.name_of(node)) == folded(function) else others).update(mentioned)
+        return any(not self.defines(name) for name in own & others)
+
     def _in_tree(self) -> Iterator[tuple[str, list[str], bool]]:
         functions = self.matching(self.language.syntax.functions)
         functions.sort(key=lambda node: node.start_byte)
@@ -60,6 +71,8 @@ class Outline(Parsed):
                 listed = node.child_by_field_name("parameters")
                 nodes = listed.named_children if listed else [node.child_by_field_name("parameter")]
                 parameters = [text_of(each) for each in nodes if each and not each.is_extra]
+                if parameters and self.interface.receiver.is_all_of(parameters[0]):
+                    del parameters[0]
                 yield names[node.id], parameters, names[node.id] in used
 
     def _uses(self, functions: dict[int, str]) -> Iterator[str]:
@@ -100,3 +113,7 @@ class Outline(Parsed):
             # A comma inside brackets is part of a type.
             parameters = re.split(r",(?![^<\[]*[>\]])", listed) if listed.strip() else []
             yield name, parameters, name in used
+
+
+def _identifiers(node: "Node | None") -> set[str]:
+    return {text_of(leaf) for leaf in leaves_of(node) if leaf.type.endswith("identifier")}

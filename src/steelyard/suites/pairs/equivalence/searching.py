@@ -25,7 +25,14 @@ _PATIENCE = 3
 _RERUNS = 2
 _LONGEST_CAUSE = 200
 _REPEATS_IN_A_RERUN = 8
-_NOT_COMPARED = {"fs:w": "writes files", "net": "uses the network", "proc": "starts processes"}
+_CALLS_WITHOUT_ARGUMENTS = 8
+_NOT_COMPARED = {
+    "fs:r": "reads files",
+    "fs:w": "writes files",
+    "net": "uses the network",
+    "proc": "starts processes",
+}
+_UNCLEAR = (Match.TOO_LARGE, Match.TOO_SMALL, Match.UNREADABLE)
 
 
 class Searched(NamedTuple):
@@ -35,6 +42,8 @@ class Searched(NamedTuple):
     doubt: str | None = None
     """Why the agreement is no evidence."""
     varies: bool = False
+    is_set_up: bool = False
+    """Whether it is a main that shows nothing, as one that only fills a table."""
 
 
 class _Call(NamedTuple):
@@ -67,6 +76,8 @@ class Search:
         probes = self._given + generated[::-step][::-1]
         others = [each for at, each in enumerate(generated) if (len(generated) - 1 - at) % step]
         inputs, timeouts = probes + others, 0
+        if inputs == [[]]:  # its results may still go their own ways, as a counter's do
+            inputs *= _CALLS_WITHOUT_ARGUMENTS
         end = len(inputs) if self._subject.function else len(probes)
         while batch := inputs[len(seen) : end]:
             calls = self._call(batch, once=not seen)
@@ -162,17 +173,22 @@ class Search:
         counts, name = Counter(call.match for call in seen), self._subject.name
         agreed = counts[Match.SAME] + counts[Match.SILENT] + counts[Match.RAISED]
         lopsided = counts[Match.ONE_EXHAUSTED] + counts[Match.ONE_RAISED]
-        doubt = None
+        inputs, doubt = len(self._subject.given) + generated, None
         effects = {effect for call in seen for each in call.outcomes for effect in each.effects}
         if unseen := [deed for effect, deed in _NOT_COMPARED.items() if effect in effects]:
             doubt = f"{name} {' and '.join(unseen)}, which cannot be compared"
         elif any(c.match is Match.ONE_EXHAUSTED and c.arguments in self._given for c in seen):
             doubt = f"one side of {name} did not finish on a given input"
-        elif counts[Match.SAME]:
+        elif counts[Match.SAME] or counts[Match.TOO_SMALL]:
             if lopsided > agreed and self._subject.function:
                 doubt = f"one side of {name} did not finish on most inputs"
-            elif counts[Match.TOO_LARGE] + counts[Match.UNREADABLE] > counts[Match.SAME]:
+            elif sum(counts[match] for match in _UNCLEAR) > counts[Match.SAME]:
                 doubt = f"the results of {name} could not be compared on most inputs"
+            elif self._may_await_state(seen):
+                doubt = (
+                    f"{name} gives one result on every input, and may read what another function "
+                    "changes, but functions are called apart"
+                )
         elif counts[Match.SILENT]:
             doubt = f"{name} returns nothing, prints nothing and changes no argument"
         elif counts[Match.UNREADABLE] or counts[Match.ONE_MISSING]:
@@ -181,7 +197,16 @@ class Search:
             doubt = f"{name} raised or did not finish on every input"
         else:
             doubt = f"no input fits the types of {name} on both sides"
-        return Searched(agreed, len(self._subject.given) + generated - agreed, doubt=doubt)
+        agreed = min(agreed, inputs)
+        is_silent = counts[Match.SILENT] == len(seen) and not effects
+        is_set_up = is_silent and not (self._subject.function or self._given)
+        return Searched(agreed, inputs - agreed, doubt=doubt, is_set_up=is_set_up)
+
+    def _may_await_state(self, seen: list[_Call]) -> bool:
+        """As `contains` does, which says no to everything until `add` is called."""
+        first, *others = (call.outcomes[0] for call in seen if call.match is Match.SAME)
+        is_constant = self._subject.function and all(are_alike(first, o, 0) for o in others)
+        return bool(is_constant) and any(s.shares_a_name(self._subject.name) for s in self._sides)
 
     def _shown(self, call: _Call, after_calls: int) -> Difference:
         names = (side.language.name for side in self._sides)

@@ -12,7 +12,7 @@ from steelyard.suites.pairs.language import Language
 Verdict = Literal["equivalent", "different", "unverified"]
 
 VERDICTS: tuple[Verdict, ...] = ("equivalent", "different", "unverified")
-REVISION = 4
+REVISION = 5
 """It rises when the rule changes, so that earlier verdicts no longer count."""
 
 
