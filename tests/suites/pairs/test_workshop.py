@@ -190,6 +190,13 @@ def test_a_changed_argument_is_reported(program, request):
     assert added.moved == (["0", "1"] if "rust" in request.node.name else [])
 
 
+def test_part_of_a_line_on_standard_error_counts_for_its_own_call(workshop):
+    source = "import sys\ndef log(text): sys.stderr.write(text)"
+    with workshop.built(language("python"), source) as built:
+        outcomes = built.call_each(Function("log", 1), [["a"], [""]])
+    assert [each.logged for each in outcomes] == [True, False]
+
+
 def test_a_whole_program_reads_and_prints(program):
     outcome = program.run_whole("héllo")
     assert (outcome.printed, outcome.stopped, outcome.effects) == ("loading\nHÉLLO\n", None, [])

@@ -53,6 +53,16 @@ def test_a_test_of_the_function_is_not_called():
     assert found(f"```js\n{needed}```", "javascript") == needed
 
 
+def test_a_call_in_a_string_or_a_comment_is_no_example():
+    needed = f'{PYTHON}def table():\n    """For add_up(a, b)."""\nT = table()\nM = "add_up(a)"\n'
+    assert found(f'```python\n{needed}print(f"{{add_up(1, None)}}")\n```') == needed
+
+
+def test_to_hand_the_function_over_is_an_example_but_to_wrap_it_is_not():
+    wrapped = f"{PYTHON}add_up = cache(add_up)\n"
+    assert found(f"```python\n{wrapped}check(add_up)\n```") == wrapped
+
+
 def test_reasoning_that_never_ends_holds_no_code():
     assert found(f"<think>\n```python\n{PYTHON}```") == ""
 

@@ -85,7 +85,7 @@ def score_of(language: str) -> str:
     return f"{language}_score"
 
 
-@Declaration(needs=_NEEDS, revision=4)
+@Declaration(needs=_NEEDS, revision=5)
 def build_and_test(request: EvaluationInput) -> ItemResult:
     """The settings are `Tools`, and the evidence is a `Graded` for each language."""
     workshop, languages = equipped(request.context.settings)

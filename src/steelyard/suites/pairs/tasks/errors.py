@@ -10,6 +10,7 @@ from steelyard.suites.pairs.tables import NEVER, Pattern, table_of
 
 _BANDS = ((0.9, "excellent"), (0.6, "good"), (0.3, "adequate"), (0.1, "poor"), (0.0, "none"))
 _STRING = re.compile(r"""(?<!\\)(["'`])((?>(?:\\.|(?!\1)[^\\\n])*))\1""")
+_STRING_OF_LINES = re.compile(r"(?s)(`|\"\"\"|''')(.*?)\1")
 _FILLED_IN = re.compile(r"\$?\{[^{}]*+\}|%[-.\d]*+\w|\\.")
 _LETTER = re.compile(r"[^\W\d_]")
 _LEAST_LETTERS = 3
@@ -53,6 +54,8 @@ class Errors(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Deliberate errors whose words are the language's own, as those of an assertion are."""
     bare: Pattern = NEVER
     """Found in the message that the language makes up for an assertion without one."""
+    named: Pattern = NEVER
+    """Found in the types that, but for `checks`, a program must name to raise them on purpose."""
     contract: Pattern = NEVER
     """For the original rule: finds a contract in a program."""
     quality: list[Grade] = []
@@ -66,12 +69,18 @@ class Errors(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         is_condition = any(f"({message})" in each for each in statements)
         if is_check and (not message or is_condition or self.bare.is_in(message)):
             return 0.5
+        name = re.split(r"\W+", raised.type)[-1]
+        if (
+            not is_check
+            and self.named.is_in(raised.type)
+            and name not in re.findall(r"\w+", source)
+        ):
+            return 0.0
         if is_check or (statements and _is_worded_in(message, source)):
             return 1.0
         wordings = [_pieces(each) for each in statements]
         if any(_is_at_an_end(piece, message) for pieces in wordings for piece in pieces):
             return 1.0
-        name = re.split(r"\W+", raised.type)[-1]
         unworded = (each for each, pieces in zip(statements, wordings, strict=True) if not pieces)
         return 0.5 if any(name in re.findall(r"\w+", each) for each in unworded) else 0.0
 
@@ -105,7 +114,8 @@ def _is_at_an_end(piece: str, message: str) -> bool:
 
 def _pieces(source: str) -> set[str]:
     """The text of its strings, between the places that are filled in."""
-    texts = (each[2].replace("\\'", "'").replace('\\"', '"') for each in _STRING.finditer(source))
+    found = (*_STRING.finditer(source), *_STRING_OF_LINES.finditer(source))
+    texts = (each[2].replace("\\'", "'").replace('\\"', '"') for each in found)
     return {piece.strip() for text in texts for piece in _FILLED_IN.split(text)} - {""}
 
 

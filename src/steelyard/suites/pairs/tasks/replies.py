@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise, takewhile
 from textwrap import dedent
 from typing import TYPE_CHECKING, NamedTuple
 
 from steelyard.llm.framing import spoken_part
 from steelyard.suites.pairs.language import Language
-from steelyard.suites.pairs.parsing import Parsed, folded, text_of
+from steelyard.suites.pairs.parsing import Parsed, folded, leaves_of, text_of
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -122,10 +123,20 @@ def _without_examples(parsed: Parsed, function: str) -> str:
     examples = {folded(function), *(_ASKING - calls.keys())}
     examples |= {folded(name) for name, called in calls.items() if folded(function) in called}
     for node in parsed.root.named_children:
-        if node.start_byte >= defined_at and not node.is_extra and examples & _called_in(node):
+        if node.start_byte < defined_at or node.is_extra:
+            continue
+        if examples & _called_in(node) or folded(function) in _handed_over_in(node):
             return source[: node.start_byte].decode().rstrip()
     return parsed.text
 
 
 def _called_in(node: "Node") -> set[str]:
-    return set(map(folded, re.findall(r"\b(\w++)\s*\(", text_of(node))))
+    """By its tokens, as `f(x)` in a string or a comment is no call."""
+    tokens = pairwise(leaves_of(node))
+    return {folded(text_of(name)) for name, following in tokens if following.type == "("}
+
+
+def _handed_over_in(node: "Node") -> set[str]:
+    """As by `check(f)` and `inputs.map(f)`, but not by `f = cache(f)`."""
+    tokens = takewhile(lambda token: token.type != "=", leaves_of(node))
+    return {folded(text_of(name)) for before, name in pairwise(tokens) if before.type == "("}

@@ -128,7 +128,9 @@ function stateOf(argument) {
 
 function failure(error) {
   if (error instanceof Stopped) return stringify(error);
-  if (!(error instanceof Error)) return stringify({ raised: { type: typeof error, message: String(error) } });
+  if (!(error instanceof Error)) {
+    return stringify({ raised: { type: typeof error, message: String(error?.message ?? error) } });
+  }
   const types = [];
   for (let each = error; (each = Object.getPrototypeOf(each)) !== Object.prototype; ) {
     types.push(each.constructor.name);

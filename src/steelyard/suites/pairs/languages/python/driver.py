@@ -11,7 +11,7 @@ MAX_DEPTH = 64
 
 path = sys.argv[1]
 requests, replies = open(3, "rb"), open(4, "wb")  # noqa: SIM115 - they last as long as the process
-encode, decode, output = json.dumps, json.loads, sys.stdout
+encode, decode, streams = json.dumps, json.loads, (sys.stdout, sys.stderr)
 
 
 class Stopped(BaseException):
@@ -130,8 +130,9 @@ def is_same(old: object, new: object) -> bool:
 
 
 def send(reply: dict[str, object]) -> None:
-    with suppress(ValueError):  # the program has closed it
-        output.flush()
+    for stream in streams:
+        with suppress(ValueError):  # the program has closed it
+            stream.flush()
     try:
         line = encode(reply)
     except ValueError as error:
