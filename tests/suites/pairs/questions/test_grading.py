@@ -24,6 +24,9 @@ from steelyard.suites.pairs.questions.prompts import prompt_for
         ("So:\nAnswer: **3**", "**3**"),
         ("### Answer:\n```python\n[1, 2]\n```", "[1, 2]"),
         ("<think>\nAnswer: 1\n</think>\n2", "2"),
+        ("So:\n*Answer:* 3", "3"),
+        ("Answer:\n```json\n[\n 1,\n [2]\n]\n```\nOr [3]", "[ 1, [2] ]"),
+        ("Answer: [\nIt comes before ]", "["),
         ("<think>\nAnswer: 1\n", None),
         ("3", "3"),
         ("It is 3.\nOr 4.", None),
@@ -47,6 +50,7 @@ def test_a_line_that_was_cut_off_is_no_answer():
     [
         (12, ["12", "12.0", "+12", "**12**.", "`12`", "1.2e1", "twelve"], ["-12", "120", "12, 13"]),
         (12, [r"$\boxed{12}$", '"12"'], ["12 or 13", "not 12", "[12]", "012", "1,2"]),
+        (12, ["*12*", r"\[12\]"], ["*12"]),
         (1000000, ["1,000,000", "1_000_000", "1e6"], ["1,000", "1e999"]),
         (10**30 + 1, [str(10**30 + 1)], [str(10**30), "1e30"]),
         (0, ["0", "-0.0", "zero"], ["no", "false"]),

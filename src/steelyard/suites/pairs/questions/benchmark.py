@@ -119,7 +119,7 @@ def _metric_of(language: str, prose: bool) -> str:
     return f"prose_overlap_{language}" if prose else f"accuracy_{language}"
 
 
-@Declaration(revision=3)
+@Declaration(revision=4)
 def mark_answers(request: EvaluationInput) -> ItemResult:
     questions = msgspec.convert(request.item.reference, list[Question])
     replies = msgspec.convert(request.candidate.value, list[list[Said]])
