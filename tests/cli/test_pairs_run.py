@@ -155,6 +155,7 @@ def test_the_gate_fails_on_a_fall_and_on_what_is_missing(corpus):
         (["--tokenizer", "missing.json"], "cannot be loaded"),
         (["--compare", "manifest.json"], "is no baseline"),
         (["--output", "manifest.json"], "one of the study's own files"),
+        (["--filter", "sum0", "--output", "1.py"], "one of the study's own files"),
     ],
 )
 def test_bad_input_is_one_sentence(corpus, arguments, message):

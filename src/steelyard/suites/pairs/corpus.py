@@ -1,7 +1,7 @@
 """A manifest of paired programs. Calor's `manifest.json` is read as it is."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -86,15 +86,12 @@ class Corpus(Struct, frozen=True):
     languages: tuple[Language, Language]
     """A ratio above 1 favours the first."""
     pairs: list[Pair]
+    files: list[Path]
+    """The manifest and all of its programs, whichever pairs are chosen."""
 
     @property
     def folder(self) -> Path:
         return self.manifest.parent
-
-    @property
-    def files(self) -> Iterator[Path]:
-        yield self.manifest
-        yield from (path_of(self.folder, side.file) for pair in self.pairs for side in pair.sides)
 
     def filtered(self, pattern: str) -> "Corpus":
         """With the pairs that have this text, or this pattern with * and ?, in CATEGORY/NAME."""
@@ -141,7 +138,8 @@ def open_corpus(
             questions=entry.questions or asked.get(entry.name) or asked.pop(str(entry.id), []),
         )
     name = path.parent.name if path.name.lower() == MANIFEST_NAME else path.stem
-    return Corpus(name, path, (first, second), list(pairs.values()))
+    files = [path_of(path.parent, side.file) for pair in pairs.values() for side in pair.sides]
+    return Corpus(name, path, (first, second), list(pairs.values()), [path, *files])
 
 
 def is_corpus(folder: Path) -> bool:
