@@ -30,7 +30,7 @@ from steelyard.suites.programs.fields import fields_for
 from steelyard.suites.programs.gate import Gate
 from steelyard.suites.programs.recording import untimed_results
 from steelyard.suites.programs.running import RunRequest
-from steelyard.suites.programs.suite import BUNDLED, files_to_send, open_suite
+from steelyard.suites.programs.suite import BUNDLED, Selection, files_to_send, open_suite
 
 pytestmark = [needs_linux, needs("gcc", "objdump")]
 
@@ -115,9 +115,9 @@ def test_cargos_hidden_settings_are_part_of_a_build_and_travel_without_its_crede
     (folder / "a.rs").write_text('fn main() { println!("size {}", env!("SIZE")); }')
     (suite / ".cargo").mkdir()
     (suite / ".cargo/credentials.toml").touch()
-    for size, status in (1, 0), (2, 1):
+    for size, status in (1, "ok"), (2, "failed"):
         (suite / ".cargo/config.toml").write_text(f'env.SIZE = "{size}"')
-        programs("check", "--variants-only", status=status)
+        assert checked(suite).programs["a/cargo-v"].status == status
     assert [name for name in files_to_send(suite) if name[0] == "."] == [".cargo/config.toml"]
 
 
@@ -203,7 +203,7 @@ def test_a_missing_tool_or_library_is_a_named_skip(suite):
     assert "Skipped a/reference: no-such-cc is not installed" in out
     assert "Skipped a/gcc-library: no_such_library.h is not installed" in out
     assert "a ran without its reference" in out
-    programs("check", "--variant=typo", status=1)
+    assert checked(suite, selection=Selection(variants=["typo"])).failed
 
 
 def test_a_blocked_benchmark_is_not_timed_and_check_says_when_it_works(suite):
@@ -347,9 +347,9 @@ def test_a_header_outside_the_suite_is_part_of_a_build(suite, include, flags):
     (folder / "a.c").write_text(f"#include <stdio.h>\n#include {include}\n{main}")
     (library := suite.with_name("lib")).mkdir()
     (library / "outer.h").write_text('#include "inner.h"')
-    for size, status in (1, 0), (2, 1):
+    for size, status in (1, "ok"), (2, "failed"):
         (library / "inner.h").write_text(f"#define SIZE {size}")
-        programs("check", "--variants-only", status=status)
+        assert checked(suite).programs["a/gcc-v"].status == status
 
 
 def test_a_reference_alone_is_gated_and_compare_agrees_with_the_gate(suite):
@@ -365,33 +365,31 @@ def test_a_reference_alone_is_gated_and_compare_agrees_with_the_gate(suite):
     assert compared["regressions"][-2:] == ["alone/reference", "b/copy-v"]
 
 
-def test_a_shared_module_that_slows_the_reference_too_does_not_cancel_out(suite):
-    write_benchmark(suite, "a", {"v": ". ../shared.sh"}, ". ../shared.sh")
-    (suite / "shared.sh").write_text(SLOW)
-    programs("run", "--output=base.json", "--repeats=3")
-    (suite / "shared.sh").write_text(SLOWER)
-    found = programs("run", "--compare=base.json", "--repeats=3", status=1)["comparison"]
-    assert "The code that a/reference runs has changed." in found["notes"]
+@pytest.mark.parametrize(
+    ("file", "text", "shared_line"),
+    [
+        (
+            "a.c",
+            'int main() { fopen("data", "r"); puts("size 1");\n#include "../shared.c"\n}',
+            "fflush(std{});",
+        ),
+        ("a.sh", "[ -e data ]; . ../shared.sh; echo size 1", ": {}"),
+    ],
+    ids=["built", "loaded"],
+)
+def test_a_references_code_is_recorded_but_not_its_data(suite, file, text, shared_line):
+    def code(word):
+        (suite / file.replace("a", "shared")).write_text(shared_line.format(word))
+        choice = Choice(suite=open_suite(suite, Home()), rebuild=True)
+        (field,) = fields_for(choice, Home(), "quick", 60).fields
+        assert field.programs["reference"].status == "ok"
+        return untimed_results([field])["a"].reference_code_digest
 
-
-def test_a_references_code_is_its_build_and_what_it_loads_but_not_its_data(suite):
-    def code():
-        fields = fields_for(
-            Choice(suite=open_suite(suite, Home()), rebuild=True), Home(), "quick", 60
-        )
-        return untimed_results(fields.fields)["a"].reference_code_digest
-
-    folder = write_benchmark(suite, "a", {}, reference={"file": "a.c"})
-    main = 'int main() { fopen("data", "r"); puts("size 1"); return !WORK; }'
-    (folder / "a.c").write_text(
-        f'#include <stdio.h>\n#include <time.h>\n#include "../work.h"\n{main}'
-    )
-    (suite / "work.h").write_text("#define WORK 1")
-    first = code()
+    folder = write_benchmark(suite, "a", {}, reference={"file": file})
+    (folder / file).write_text(f"#include <stdio.h>\n{text}")
+    first = code("out")
     (folder / "data").touch()
-    assert code() == first
-    (suite / "work.h").write_text("#define WORK clock()")
-    assert code() not in (first, None)
+    assert code("out") == first != code("err")
 
 
 def test_slow_programs_side_by_side_get_enough_rounds_to_show_twofold_growth(suite):

@@ -90,6 +90,25 @@ def test_a_reference_that_was_made_faster_is_not_held_against_its_variants(basel
     assert not compare_results(old, with_reference("b", 0.5), Gate()).regressions
 
 
+def test_shared_code_that_slows_the_reference_too_does_not_cancel_out(baseline):
+    def running(code, factor):
+        results = read_results(baseline)
+        benchmark = results.benchmarks["n-body"]
+        programs = {
+            name: replace(p, median_s=p.median_s * factor, runs=[s * factor for s in p.runs])
+            for name, p in benchmark.programs.items()
+        }
+        changed = replace(benchmark, programs=programs, reference_code_digest=code)
+        return replace(results, benchmarks={"n-body": changed})
+
+    found = compare_results(running("a", 1), running("b", 2), Gate())
+    assert PROGRAM in found.regressions
+    assert "The code that n-body/reference runs has changed." in found.notes
+    for unchanged_or_unknown in "a", None:
+        old = running(unchanged_or_unknown, 1)
+        assert not compare_results(old, running("a", 2), Gate()).regressions
+
+
 def test_a_file_as_people_edit_it_is_read_alike(gate):
     def edit(results, programs):
         results["machine"]["logical_cpus"] = "16"
