@@ -1,20 +1,22 @@
 """What a run makes of mishaps that real processes cannot be brought to at will."""
 
+import os
 import platform
 from concurrent.futures import Future
 from contextlib import closing, suppress
 from itertools import islice
+from types import SimpleNamespace
 
 import pytest
 from distributed import Client
 from msgspec import msgpack
 from msgspec.structs import replace
-from support.commands import ROOT, steelyard, steelyard_json
+from support.commands import ROOT, steelyard, steelyard_json, wait_until
 from support.programs import ECHO, write_benchmark, write_suite
 from support.tasks import needs_linux
 from support.team import own_port
 
-from steelyard.cluster import certificates, crew
+from steelyard.cluster import certificates, crew, host
 from steelyard.cluster.connection import Connection, WorkerLost
 from steelyard.cluster.messages import Inquiry, Interim, Member, Order, Outcome, Survey
 from steelyard.core.errors import InputError, Outage, PlatformError
@@ -191,6 +193,18 @@ def test_a_run_whose_own_worker_is_away_gives_way_to_those_that_wait(monkeypatch
     workers.is_in_the_way = lambda: True
     with pytest.raises(crew.GaveWay, match="other/1 has this run's builds"):
         next(batches)
+
+
+def test_a_worker_that_stays_up_keeps_freeing_old_artifacts(home, monkeypatch):
+    monkeypatch.setattr(host, "_TIDY_INTERVAL_S", 0.01)
+    monkeypatch.setattr(host, "_FREE_INTERVAL_S", 0)
+    host.Host(SimpleNamespace(state=SimpleNamespace(nthreads=0)), "w")
+    outputs = Home(home / "worker").outputs
+    fresh = outputs.path(outputs.put(b"fresh"))
+    for content in b"old", b"older":
+        os.utime(old := outputs.path(outputs.put(content)), (0, 0))
+        wait_until(lambda old=old: not old.exists())
+    assert fresh.exists()
 
 
 @pytest.mark.parametrize(("content", "cause"), [(b"x", "no PEM certificate"), (b"\xff", "UTF-8")])

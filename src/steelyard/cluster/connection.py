@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
+import re
 import threading
+import time
 import uuid
 from collections.abc import Coroutine, Iterator, Sequence
 from concurrent.futures import Future
@@ -36,6 +38,8 @@ T = TypeVar("T")
 
 _POLL_INTERVAL_S = 0.5
 _TIMEOUT_S = 10
+_DASKS_OBJECT = re.compile(r"^in <.*?>: ")
+_SILENT = "it does not answer"
 
 
 class WorkerLost(Exception):
@@ -55,6 +59,7 @@ class Connection:
         self.interims: dict[str, Outcome | None] = {}
         """The latest, by the ticket of each order that is under way."""
         self.tried = threading.Event()
+        """Set once it has connected, or has failed to. A busy scheduler gets a few tries."""
         self._client: Any = None
         self._calls: set[asyncio.Task[Any]] = set()
         for name in "distributed", "tornado", "asyncio":  # what matters is in `trouble`
@@ -116,7 +121,7 @@ class Connection:
         return asyncio.run_coroutine_threadsafe(tracked(), self._loop)
 
     async def _watch(self) -> None:
-        scheduler = None
+        scheduler, patient_until = None, time.monotonic() + _TIMEOUT_S
         while True:
             try:
                 if self._client is None:
@@ -142,9 +147,10 @@ class Connection:
                     raise ConnectionError("it was restarted")
                 self.trouble = None
             except Exception as error:
-                self.trouble = str(error.__cause__ or error) or "it does not answer"
+                self.trouble = _DASKS_OBJECT.sub("", str(error.__cause__ or error)) or _SILENT
                 await self._hang_up(gently=False)
-            self.tried.set()
+            if self.trouble != _SILENT or time.monotonic() > patient_until:
+                self.tried.set()
             await asyncio.sleep(_POLL_INTERVAL_S)
 
     async def _look(self) -> None:

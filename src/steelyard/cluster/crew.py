@@ -25,6 +25,7 @@ from steelyard.engine.reuse import is_pure
 from steelyard.engine.wire import Job
 from steelyard.engine.workers import ClusterStore, Workers
 from steelyard.store.artifacts import Artifacts
+from steelyard.store.evaluations import Stored
 from steelyard.store.home import Home
 
 _PATIENCE_S = 15.0
@@ -48,6 +49,17 @@ class DaskStore(ClusterStore):
         inquiries = _inquiries(plan, self.home.artifacts, only_reducing=not patient)
         worker = plan.worker if plan and patient else None  # only trials need its builds
         return DaskCrew(self.connection, inquiries, plan, patient=patient, worker=worker)
+
+    def require_same_workers(self, stored: Stored) -> None:
+        """A verdict from before a package was installed must not stand beside those from after."""
+        earlier = stored.evaluation.provenance.get("workers", {}).values()
+        if then := {each["scope"] for each in earlier if "scope" in each}:
+            (crew := self.crew(Plan.from_text(stored.plan), patient=True)).check()
+            if crew.scopes() and then.isdisjoint(crew.scopes()):
+                raise InputError(
+                    f"Evaluation {stored.evaluation.id} began on workers with another processor, "
+                    "Python or set of packages. Run its command again."
+                )
 
 
 class DaskCrew(Workers):
@@ -167,9 +179,11 @@ class DaskCrew(Workers):
         if (faults or self._only or silent) and waited_s >= _GIVE_WAY_S and self.is_in_the_way():
             raise GaveWay(self.waiting)
 
+    def scopes(self) -> list[str]:
+        return sorted({each.scope for each in self._admitted.values() if each.scope})
+
     def scope(self) -> str | None:
-        scopes = sorted({each.scope for each in self._admitted.values() if each.scope})
-        return digest_json(scopes) if scopes else None
+        return digest_json(scopes) if (scopes := self.scopes()) else None
 
     def provenance(self) -> dict[str, Any]:
         if not self.used:
@@ -181,6 +195,7 @@ class DaskCrew(Workers):
             facts = {
                 name: survey.provenance[name] for name in ("machine", "interpreter", "devices")
             }
+            facts |= {"scope": survey.scope} if survey.scope else {}
             workers[survey.name] = {"pool": member.pool, **facts}
         shared = self._admitted[main].provenance
         return {name: shared[name] for name in ("machine", "interpreter", "packages")} | {

@@ -40,7 +40,7 @@ from steelyard.store.home import Home
 
 _NOT_FOR_PROGRAMS = ("STEELYARD_", "DASK_")
 _TIDY_INTERVAL_S = 5.0
-_OUTPUTS_KEPT_S = 24 * 3600
+_OUTPUTS_KEPT_S, _FREE_INTERVAL_S = 24 * 3600, 3600
 _TO_BE_HEARD_S = 0.2
 _SHARED_BYTES = 64 << 20
 _WAIT_FORGIVEN_S = 1.0
@@ -85,7 +85,6 @@ class Host:
         environment |= {"STEELYARD_HOME": str(self._home.folder), WORKER_NAME: self._name}
         self._slots = Slots(worker.state.nthreads, devices, environment)
         self.deliveries = Deliveries(self._home)
-        self._home.outputs.free((), time.time() - _OUTPUTS_KEPT_S)
         threading.Thread(target=self._keep_tidy, daemon=True).start()
 
     def run(self, order: Order, is_wanted: Callable[[], bool]) -> Outcome:
@@ -178,8 +177,15 @@ class Host:
     def _say(self, topic: str, message: Want | Interim) -> None:
         self._worker.log_event(topic, {"message": msgpack.encode(message)})
 
+    def _free_outputs(self) -> None:
+        """They are copies of what runs' owners keep."""
+        self._home.outputs.free((), time.time() - _OUTPUTS_KEPT_S)
+
     def _keep_tidy(self) -> None:
+        due = 0.0
         while True:
+            if time.monotonic() >= due and self._slots.if_idle(self._free_outputs):
+                due = time.monotonic() + _FREE_INTERVAL_S
             self._slots.tidy()
             time.sleep(_TIDY_INTERVAL_S)
 

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from steelyard.engine.pool import Pool
@@ -50,6 +50,7 @@ class Slots:
             else _Slot(environment, _RUNS_IN_A_SLOT)
             for n in range(count)
         ]
+        self._count = count
         self._ended: dict[str, float] = {}
         self._changed = threading.Condition()
 
@@ -67,6 +68,13 @@ class Slots:
             with self._changed:
                 self._free.append(slot)
                 self._changed.notify()
+
+    def if_idle(self, work: Callable[[], object]) -> bool:
+        """No task starts meanwhile. False if one is running."""
+        with self._changed:
+            if is_idle := len(self._free) == self._count:
+                work()
+        return is_idle
 
     def tidy(self, ended: str | None = None) -> None:
         """End the processes of runs that are over, or seem to be."""

@@ -62,7 +62,7 @@ def keep_running(
             node.wait_until_ready()
             last = None
             attend(node)
-        except Outage as error:
+        except (Outage, OSError) as error:  # a machine may have no memory to spare for now
             if last != (last := str(error)):
                 say(last)
         finally:

@@ -11,7 +11,10 @@ from steelyard.cluster.certificates import Credentials, Party
 from steelyard.cluster.connection import Connection
 from steelyard.cluster.crew import DaskStore
 from steelyard.core.errors import InputError, Outage
+from steelyard.engine.beginning import RunOptions
 from steelyard.engine.venue import Venue
+from steelyard.store import evaluations
+from steelyard.store.evaluations import Stored
 from steelyard.store.home import Home
 
 
@@ -42,6 +45,13 @@ class ClusterVenue(Venue):
     def __init__(self, home: Home, address: str, folder: Path | None) -> None:
         super().__init__(home)
         self._address, self._credentials = over_tls(address), credentials_for("client", folder)
+
+    def resume(self, reference: str, options: RunOptions) -> Stored:
+        with self.database.reading() as connection:
+            stored = evaluations.find(connection, reference)
+        if stored.evaluation.state != "complete":
+            self.database.require_same_workers(stored)
+        return super().resume(reference, options)
 
     @cached_property
     def database(self) -> DaskStore:
