@@ -67,13 +67,22 @@ def test_plain_columns_are_assigned_by_name(tmp_path):
         ("Reference,Smith,2020\n", "a,reference\n1,2\n"),
         ("Reference,Smith 2020\n", "input\n1\n2\n"),
         ("Reference\nBy,me\n\n", "a,reference\n" + "x,y\n" * 30 + "input,z\nx,y\n"),
+        ("ID,42\nTags,sums\n\n", "a,reference\n1,2\n3,4\n"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_note_is_told_from_a_header_with_few_known_names(tmp_path, notes, table):
     clean = load(tmp_path, "clean.csv", table).items
     assert len(clean) == table.count("\n") - 1
     assert load(tmp_path, "noted.csv", notes + table).items == clean
+
+
+@pytest.mark.parametrize(
+    "labels", ["en id fr", "id en id", "a Tags b", "a input.txt b", "reference x reference y"]
+)
+def test_a_value_that_is_also_a_known_name_is_data(tmp_path, labels):
+    table = "text,reference\n" + "".join(f"some words,{label}\n" for label in labels.split())
+    assert [item.reference for item in load(tmp_path, "d.csv", table).items] == labels.split()
 
 
 def test_dates_and_versions_are_text(tmp_path):
@@ -117,6 +126,8 @@ def test_files_are_found_beside_the_dataset(tmp_path):
         ("d.csv", "Reference,Smith\nword,reference\na,b\n", "line 1 or line 2 could be the header"),
         ("d.csv", "Sheet;Reference\nBy;me\n\nreference;word\na;b\n", "line 1 or line 4 could be"),
         ("d.csv", "Reference,Smith\nid,word\na,b\n", "line 1 or line 2 could be the header"),
+        ("d.csv", "Reference,Smith\nBy,me\nword,reference\na,b\n", "line 1 or line 3 could be"),
+        ("d.csv", "word,reference\na,b\nid,input\nc,d\n", "line 1 or line 3 could be"),
         ("d.csv", "word,reference\n" + "a,b\n" * 30 + "input,reference\nc,d", "line 1 or line 32"),
         ("d.csv", "id;input\na;5 %\nb;7,5 %\n", "line 2: '5 %' is not a plain number"),
         ("d.csv", "id;input\na;1,00,000\nb;$1,500.25\n", "line 2: '1,00,000' is not a plain"),

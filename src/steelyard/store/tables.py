@@ -50,10 +50,10 @@ def read_csv(
 ) -> list[Row]:
     """A column is numbers, truth values or JSON if all its cells are, unless it `is_text`.
 
-    The header is the row with the most names that `is_sought` or `is_text`, or else the first of
-    several cells. If that leaves a doubt, the file is refused.
+    The header is the row with a name that `is_sought`, and the most that are sought or text, or
+    else the first of several cells. If that leaves a doubt, the file is refused.
     """
-    header, lines, records = _records(path, lambda name: is_sought(name) or is_text(name))
+    header, lines, records = _records(path, is_text, is_sought)
     columns = {}
     for position, name in enumerate(header):
         cells = [record[position] for record in records]
@@ -67,14 +67,14 @@ def read_csv(
 
 
 def _records(
-    path: Path, is_known: Callable[[str], bool]
+    path: Path, is_text: Callable[[str], bool], is_sought: Callable[[str], bool]
 ) -> tuple[list[str], list[int], list[list[str]]]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
     with opened_text(path) as text:
         rest = _lines(path, text)
         start = list(islice(rest, _LINES_TO_LOOK_AT))
         separator, width = _layout(start)
-        header_line = _header_line(path, start, separator, is_known)
+        header_line = _header_line(path, list(_top_lines(start, separator, is_text, is_sought)))
         reader = csv.reader(
             chain(start, rest), delimiter=separator, skipinitialspace=True, strict=True
         )
@@ -112,28 +112,32 @@ class _Line(NamedTuple):
 
     end: int
     cells: list[str]
-    known: int
-    """How many of its cells are names that the caller knows."""
+    names: set[str]
+    """Those of its cells that the caller knows."""
+    sought: int
+    """How many of them are sought."""
     reach: int
     """Up to its last filled cell."""
     follows_alike: bool
 
 
-def _header_line(
-    path: Path, lines: list[str], separator: str, is_known: Callable[[str], bool]
-) -> int:
+def _header_line(path: Path, rows: list[_Line]) -> int:
     """Where the row with the most known names ends, or 0. Above it are titles and notes."""
-    rows = list(_top_lines(lines, separator, is_known))
-    possible = [row for n, row in enumerate(rows) if row.known > 1 or _heads(row, rows[n + 1 :])]
+    possible = [
+        row for n, row in enumerate(rows) if len(row.names) > 1 or _heads(row, rows[n + 1 :])
+    ]
     # One such word far down a table is data.
-    named = [row for n, row in enumerate(possible) if row.known > (n > _MOST_NOTES)]
-    if not named:
+    named = [row for n, row in enumerate(possible) if len(row.names) > (n > _MOST_NOTES)]
+    if not (headers := [row for row in named if row.sought]):
         return 0
-    best = max(named, key=lambda row: row.known)
-    if best.known > 1:
-        rivals = [row for row in named[:1] if possible.index(best) > _MOST_NOTES]
+    best = max(headers, key=lambda row: len(row.names))
+    place = rows.index(best)
+    if len(best.names) > 1:
+        is_inside = best.sought == 1 and best.follows_alike and rows[place - 1] is not headers[0]
+        rivals = headers[:1] if is_inside or possible.index(best) > _MOST_NOTES else []
     else:
-        rivals = [row for row in named if row is not rows[-1]]
+        below = rows[place + 1 :]
+        rivals = [row for row in below[:-1] if row in named and not _is_data(row, best, below)]
         rivals += possible[:1] if best.follows_alike else []
     for rival in (row for row in rivals if row is not best):
         upper, lower = sorted((best, rival))
@@ -145,16 +149,28 @@ def _header_line(
     return best.end
 
 
+def _is_data(row: _Line, header: _Line, body: list[_Line]) -> bool:
+    """Whether its known word is a value, such as the language `id` or the label `spam`."""
+    recurs = sum(each.names == row.names for each in body) > 1
+    if row.names == header.names:
+        return recurs and row.follows_alike
+    return recurs or (row.follows_alike and row is not body[0])
+
+
 def _top_lines(
-    lines: list[str], separator: str, is_known: Callable[[str], bool]
+    lines: list[str],
+    separator: str,
+    is_text: Callable[[str], bool],
+    is_sought: Callable[[str], bool],
 ) -> Iterator[_Line]:
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     above = 0
     with suppress(csv.Error):
         for cells in reader:
             if filled := _filled(cells):
-                known = len({cell.strip().lower() for cell in cells if is_known(cell)})
-                yield _Line(reader.line_num, cells, known, _reach(cells), filled == above)
+                names = {cell.strip().lower() for cell in cells if is_sought(cell) or is_text(cell)}
+                sought = sum(map(is_sought, names))
+                yield _Line(reader.line_num, cells, names, sought, _reach(cells), filled == above)
             above = filled
 
 
