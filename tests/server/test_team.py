@@ -6,6 +6,7 @@ import re
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -340,8 +341,13 @@ def test_a_stopped_run_passes_on_no_verdict_from_before_a_package_was_installed(
     with Database(Home(team.server.folder)) as database, database.writing() as connection:
         (stored,) = evaluations.newest(connection, 1)
         evaluations.set_columns(connection, stored.key, state="cancelled")
-    (team.folder / "site-packages/late_package.py").write_text("def double(x): return 2 * x")
+    stopped = stored.evaluation.id
+    (package := team.folder / "site-packages/late_package.py").write_text("double = (2).__mul__")
+    resume = partial(team.http.post, "/api/evaluations/resume", json={"evaluation": stopped})
+    assert "began on workers with another" in resume().text
     assert there(*judge)["pass_at_k"]["plus"] == {"pass@1": 1}
+    package.unlink()
+    assert resume().json()["state"] == "running"
 
 
 def test_a_model_is_asked_from_the_client_and_its_key_stays_there(team, there, tmp_path):

@@ -66,6 +66,8 @@ def resume(runner: Runner, reference: str, submitter: str) -> Evaluation:
     if stored.evaluation.state != "complete":
         with runner.database.crew(None, patient=True) as workers:
             require_resumable(runner.database, workers, stored)
+        if stored.evaluation.state != "running":
+            runner.database.require_same_workers(stored)
     return _resumed(runner, stored, submitter)
 
 
