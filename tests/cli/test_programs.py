@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import venv
 
 import pytest
 from support.commands import (
@@ -380,16 +381,51 @@ def test_a_reference_alone_is_gated_and_compare_agrees_with_the_gate(suite):
 def test_a_references_code_is_recorded_but_not_its_data(suite, file, text, shared_line):
     def code(word):
         (suite / file.replace("a", "shared")).write_text(shared_line.format(word))
-        choice = Choice(suite=open_suite(suite, Home()), rebuild=True)
-        (field,) = fields_for(choice, Home(), "quick", 60).fields
-        assert field.programs["reference"].status == "ok"
-        return untimed_results([field])["a"].reference_code_digest
+        return reference_in(suite, rebuild=True).reference_code_digest
 
     folder = write_benchmark(suite, "a", {}, reference={"file": file})
     (folder / file).write_text(f"#include <stdio.h>\n{text}")
     first = code("out")
     (folder / "data").touch()
     assert code("out") == first != code("err")
+
+
+def reference_in(suite, **choices):
+    choice = Choice(suite=open_suite(suite, Home()), **choices)
+    (field,) = fields_for(choice, Home(), "quick", 60).fields
+    assert field.programs["reference"].status == "ok"
+    return untimed_results([field])["a"]
+
+
+def test_a_references_origin_is_the_same_in_any_checkout(suite, monkeypatch):
+    folder = write_benchmark(suite, "a", {}, reference={"file": "a.c", "flags": "-g"})
+    (folder / "a.c").write_text('#include "../shared"\nint main() { puts("size 1"); }')
+    (suite / "shared").write_text("int puts(const char *);")
+    copy = shutil.copytree(suite, suite.with_name("copy"))
+    here, there = reference_in(suite), reference_in(copy)
+    assert here.reference_code_digest != there.reference_code_digest
+    assert here.reference_origin_digest == there.reference_origin_digest
+    (copy / "shared").write_text("int puts(const char *), more;")
+    monkeypatch.setenv("CFLAGS", "-O0 -DOTHER")
+    with_flags = reference_in(suite)
+    monkeypatch.delenv("CFLAGS")
+    origins = {each.reference_origin_digest for each in (here, with_flags, reference_in(copy))}
+    assert len(origins) == 3
+
+
+def test_a_virtual_environments_packages_are_a_references_code_but_not_its_hooks(suite):
+    venv.create(environment := suite.with_name("venv"), symlinks=True)
+    (packages,) = environment.glob("lib/*/site-packages")
+    (suite / "toolchains.toml").write_text(f'[own]\nrun = "{environment}/bin/python -B {{source}}"')
+    folder = write_benchmark(suite, "a", {}, reference={"file": "a.py", "toolchain": "own"})
+    (folder / "a.py").write_text("import used; print('size 1')")
+    (packages / "used.py").touch()
+    first = reference_in(suite).reference_code_digest
+    (packages / "hook.pth").write_text("import __editable___finder")
+    (packages / "__editable___finder.py").write_text(f"import pathlib; PATH = '{suite}'")
+    assert reference_in(suite).reference_code_digest == first
+    (packages / "used.py").write_text("slower = True")
+    assert reference_in(suite).reference_code_digest != first
 
 
 def test_slow_programs_side_by_side_get_enough_rounds_to_show_twofold_growth(suite):

@@ -57,11 +57,12 @@ def remember(record: Path, result: str, inputs: Inputs | None, condition: str = 
         fresh.replace(record)
 
 
-def recalled(record: Path, condition: str = "") -> str | None:
-    """The result that was remembered under that condition, if its inputs are unchanged."""
+def recalled(record: Path, condition: str = "") -> tuple[str, Inputs] | None:
+    """What was remembered under that condition, if its inputs are unchanged."""
     with suppress(FileNotFoundError, ValueError):
         result, inputs, its_condition = json.loads(record.read_bytes())
-        return result if its_condition == condition and are_unchanged(inputs) else None
+        if its_condition == condition and are_unchanged(inputs):
+            return result, inputs
     return None
 
 

@@ -76,6 +76,7 @@ class Built(NamedTuple):
     folder: Path
     digest: str
     """Of what the build made or else of the sources, and of the commands and the tools."""
+    inputs: Inputs | None = None
 
     @property
     def program(self) -> Path:
@@ -96,11 +97,13 @@ def build(recipe: Recipe, builds: Path, *, again: bool = False) -> Built:
         return Built(builds / identity, identity)
     description, environment = _description(recipe), environment_digest()
     record = builds / f"{description}.json"
-    digest = None if again else recalled(record, environment)
-    if digest is None or digest != _digest_of(builds / digest, description):
-        digest, inputs = _built_anew(recipe, builds, description)
-        remember(record, digest, inputs, environment)
-    return Built(builds / digest, digest)
+    if not again and (last := recalled(record, environment)):
+        built = Built(builds / last[0], *last)
+        if built.digest == _digest_of(built.folder, description):
+            return built
+    digest, inputs = _built_anew(recipe, builds, description)
+    remember(record, digest, inputs, environment)
+    return Built(builds / digest, digest, inputs)
 
 
 def output_of(command: Command, timeout_s: float) -> tuple[str, bool]:

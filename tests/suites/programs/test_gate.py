@@ -109,6 +109,26 @@ def test_shared_code_that_slows_the_reference_too_does_not_cancel_out(baseline):
         assert not compare_results(old, running("a", 2), Gate()).regressions
 
 
+def test_a_reference_that_was_built_elsewhere_from_the_same_files_still_cancels_drift(baseline):
+    def metrics(*sides):
+        results = read_results(baseline)
+        old, new = (
+            replace(
+                results.benchmarks["n-body"],
+                reference_build=f"sh /{place}/cc.sh {{source}}",
+                reference_code_digest=place,
+                reference_origin_digest=origin,
+            )
+            for place, origin in zip("ab", sides, strict=True)
+        )
+        both = (replace(results, benchmarks={"n-body": each}) for each in (old, new))
+        return {change.metric for change in compare_results(*both, Gate()).changes}
+
+    assert metrics("x", "x") - {"instructions"} == {"ratio"}
+    for origins in ("x", "y"), ("x", None), (None, None):
+        assert metrics(*origins) - {"instructions"} == {"time"}
+
+
 def test_a_file_as_people_edit_it_is_read_alike(gate):
     def edit(results, programs):
         results["machine"]["logical_cpus"] = "16"

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Iterator
 from statistics import median
 from typing import Literal, NamedTuple
@@ -19,6 +20,7 @@ GateMetric = Literal["time", "ratio", "instructions"]
 
 _SAME_MACHINE_IF_EQUAL = ("cpu", "machine", "system", "logical_cpus")
 _ROUNDING = 0.002
+_FOLDERS = re.compile("/.*/")
 
 
 class Gate(Struct, frozen=True, kw_only=True):
@@ -137,16 +139,27 @@ class _Comparing:
                 self._program(label, _Side(was, None), _Side(now, None), by_time=False)
             else:
                 references = (each.programs.get(REFERENCE) for each in (before, after))
-                # What slows a program may have slowed a reference that is now built otherwise.
-                rebuilt = _reference_build(self.old, before) != _reference_build(self.new, after)
-                if len({before.reference_digest, after.reference_digest} - {None}) > 1:
-                    rebuilt = True
-                    self.notes.append(f"The source of {name}/{REFERENCE} has changed.")
-                elif len({before.reference_code_digest, after.reference_code_digest} - {None}) > 1:
-                    rebuilt = True
-                    self.notes.append(f"The code that {name}/{REFERENCE} runs has changed.")
+                rebuilt = self._has_another_reference(name, before, after)
                 by_time = rebuilt and self.times_compare and self.gate.metric is None
                 self._program(label, *map(_Side, (was, now), references), by_time=by_time)
+
+    def _has_another_reference(
+        self, name: str, before: BenchmarkResult, after: BenchmarkResult
+    ) -> bool:
+        """What slows a program may then have slowed its reference too."""
+        if len({before.reference_digest, after.reference_digest} - {None}) > 1:
+            self.notes.append(f"The source of {name}/{REFERENCE} has changed.")
+            return True
+        codes = {before.reference_code_digest, after.reference_code_digest}
+        origins = {before.reference_origin_digest, after.reference_origin_digest}
+        if len(codes - {None}) > 1 and (None in origins or len(origins) > 1):
+            self.notes.append(f"The code that {name}/{REFERENCE} runs has changed.")
+            return True
+        old, new = _reference_build(self.old, before), _reference_build(self.new, after)
+        if None in codes:
+            return old != new
+        # The digests vouch for the files that a command names, wherever the checkout lies.
+        return [_FOLDERS.sub("", word) for word in old] != [_FOLDERS.sub("", word) for word in new]
 
     def _program(self, label: str, was: _Side, now: _Side, *, by_time: bool) -> None:
         metric = self.gate.metric
@@ -217,11 +230,11 @@ def check_comparable(old: Results, new: Results, gate: Gate) -> None:
             )
 
 
-def _reference_build(results: Results, benchmark: BenchmarkResult) -> tuple[list[str], object]:
+def _reference_build(results: Results, benchmark: BenchmarkResult) -> list[str]:
     """Its command, and the version of the tool. Where that tool is installed does not matter."""
     path, *words = (benchmark.reference_build or "").split() or [""]
     tool = os.path.basename(path)
-    return [tool, *words], results.versions.get(tool)
+    return [tool, *words, str(results.versions.get(tool))]
 
 
 def _same_machine(old: Results, new: Results) -> bool:

@@ -2,7 +2,6 @@
 
 import filecmp
 import os
-import re
 import shlex
 import tempfile
 import threading
@@ -18,7 +17,7 @@ from steelyard.core.digests import digest_json
 from steelyard.core.jsonvalues import to_json
 from steelyard.engine.machine_lock import machine_to
 from steelyard.process.build_inputs import recalled, remember, watched
-from steelyard.process.building import BuildFailed, Built, Lacking, Recipe, build, lacking_library
+from steelyard.process.building import BuildFailed, Lacking, Recipe, build, lacking_library
 from steelyard.process.launch import Command, Launcher, Measured
 from steelyard.process.machine import usable_cores
 from steelyard.process.outputs import editors_mark, first_difference
@@ -28,11 +27,9 @@ from steelyard.store.home import Home
 from steelyard.store.locks import locked
 from steelyard.suites.programs.lineup import Entry, entries_of
 from steelyard.suites.programs.manifest import REFERENCE, Manifest
+from steelyard.suites.programs.reference_code import ReferenceCode
 from steelyard.suites.programs.results import Status
 from steelyard.suites.programs.suite import BUNDLED, Suite, open_suite
-
-_CODE = re.compile(r"\.(so(\.\d+)*|dll|jar|class|py|[cm]?js|wasm|sh)$")
-_SYSTEM_FOLDERS = re.compile("/(usr/(?!local/)|s?bin/|lib|etc/)")
 
 
 class Prepared(NamedTuple):
@@ -43,8 +40,7 @@ class Prepared(NamedTuple):
     command: Command | None = None
     """Without its size."""
     digest: str = ""
-    code: Sequence[str] = ()
-    """For a reference: the files that it runs, apart from the system's."""
+    code: ReferenceCode | None = None
 
     @property
     def build_text(self) -> str | None:
@@ -102,7 +98,7 @@ class Workshop:
             return Prepared(entry, "skipped", str(lack))
         except (BuildFailed, NoInput) as error:
             return Prepared(entry, "failed", str(error))
-        code = _code_among(read, recipe, built) if entry.name == REFERENCE else []
+        code = ReferenceCode(recipe, built, read) if entry.name == REFERENCE else None
         return Prepared(entry, "failed" if failure else "ok", failure, command, built.digest, code)
 
     def at_size(self, manifest: Manifest, command: Command, size: int) -> Command:
@@ -199,17 +195,3 @@ def _without_clashes(everyone: list[Prepared]) -> list[Prepared]:
         each._replace(status="failed", reason=reason) if number in clashing else each
         for number, each in enumerate(everyone)
     ]
-
-
-def _code_among(read: Inputs | None, recipe: Recipe, built: Built) -> list[str]:
-    """The system's own libraries count as part of the machine, which a ratio is there to cancel."""
-    paths = {os.path.realpath(path) for path, _, _ in read or ()}
-    loaded = [
-        path
-        for path in paths
-        if not _SYSTEM_FOLDERS.match(path)
-        if _CODE.search(path)
-        or Path(path).suffix == recipe.source.suffix
-        or os.access(path, os.X_OK)
-    ]
-    return [p for p in (str(built.program), *loaded) if os.path.isfile(p) and os.access(p, os.R_OK)]

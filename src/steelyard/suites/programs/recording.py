@@ -10,7 +10,6 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from steelyard.core.digests import digest_json
 from steelyard.process.build_inputs import file_digest
 from steelyard.process.building import version_of
 from steelyard.suites.programs.against import OLD
@@ -72,14 +71,14 @@ def tools_of(fields: Sequence[Field]) -> dict[str, Any]:
 
 
 def untimed_results(fields: Sequence[Field]) -> dict[str, BenchmarkResult]:
-    digest_of = cache(file_digest)  # benchmarks share inputs, which are large
+    digest_of = cache(file_digest)  # benchmarks share inputs and compilers, which are large
     return {field.manifest.name: _untimed(field, digest_of) for field in fields}
 
 
 def _untimed(field: Field, digest_of: Callable[[str], str]) -> BenchmarkResult:
     manifest, reference = field.manifest, field.programs.get(REFERENCE)
     source = manifest.folder / manifest.reference.file
-    code = sorted(set(map(digest_of, reference.code))) if reference else []
+    code = reference.code if reference else None
     return BenchmarkResult(
         status="blocked" if manifest.blocked_reason else "ready",
         size=field.size,
@@ -87,7 +86,8 @@ def _untimed(field: Field, digest_of: Callable[[str], str]) -> BenchmarkResult:
         site_size=manifest.sizes.get("site"),
         reference_build=reference.build_text if reference else None,
         reference_digest=file_digest(source) if source.is_file() else None,
-        reference_code_digest=digest_json(code) if code else None,
+        reference_code_digest=code.digest(digest_of) if code else None,
+        reference_origin_digest=code.origin_digest(digest_of) if code else None,
         blocked_reason=manifest.blocked_reason,
         programs={name: _program(each) for name, each in field.programs.items()},
     )

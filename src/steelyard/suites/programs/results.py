@@ -58,6 +58,8 @@ class BenchmarkResult(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Of its source file."""
     reference_code_digest: str | None = None
     """Of what was built from that, and of the libraries and modules that it loads."""
+    reference_origin_digest: str | None = None
+    """The same, with all that its build read in the place of what was built."""
     blocked_reason: str | None = None
     reason: str | None = None
     programs: dict[str, ProgramResult] = field(default_factory=dict)
