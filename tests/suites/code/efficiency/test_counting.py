@@ -11,7 +11,7 @@ from steelyard.process import counters
 from steelyard.process.meter import Meter, find_meter
 from steelyard.store.home import Home
 from steelyard.suites.code.efficiency.counting import MOST_FREE_LOAD, Profiler, Uncountable
-from steelyard.suites.code.efficiency.declarations import declarations_of
+from steelyard.suites.code.efficiency.declarations import declarations_of, records_of
 from steelyard.suites.code.efficiency.harness import AFTER_CALL, AFTER_LOAD
 from steelyard.suites.code.efficiency.workbench import program_from
 from steelyard.suites.code.settings import JudgeSettings
@@ -86,6 +86,7 @@ def table_in_the_call(profile, sort_and_work):
     [
         f"table = {TABLE}",
         f"def g(table={TABLE}): ...",
+        f"try:\n    import nowhere\nexcept ImportError:\n    table = {TABLE}",
         f"class Tables:\n    squares = {TABLE}",
         f"def fill(g): return {TABLE}\n@fill\ndef table(): ...",
     ],
@@ -107,10 +108,49 @@ def test_the_declarations_of_any_program_can_be_loaded(prelude):
     assert {"f", "os"} <= loaded.keys()
 
 
-def test_a_type_that_is_made_by_a_call_is_free(profile, sort_and_work):
-    prelude = "import collections, typing\nT = typing.TypeVar('T')\n"
-    prelude += "Pair = collections.namedtuple('Pair', 'a b')"
-    assert count(profile, SORT, prelude) == pytest.approx(sort_and_work[0], abs=10_000)
+RECORD = """
+@dataclasses.dataclass(order=True, frozen=True)
+class Step:
+    path: list = dataclasses.field(compare=False)
+    cost: int
+"""
+
+
+def test_types_a_seed_and_an_import_that_fails_are_free(profile, sort_and_work):
+    prelude = f"""
+import collections, dataclasses, random, typing
+try:
+    import nowhere
+except ImportError:
+    nowhere = None
+random.seed(1)
+FAR = float("inf")
+T = typing.TypeVar("T")
+Pair = collections.namedtuple("Pair", "a b")
+{RECORD}"""
+    assert count(profile, SORT, prelude) == pytest.approx(sort_and_work[0], abs=15_000)
+
+
+def test_a_record_leaves_no_more_room_for_work(profile, sort_and_work, table_in_the_call):
+    work = f"@operator.call\ndef tables(): return [{TABLE} for _ in range(20)]"
+    charged = count(profile, SORT, f"import dataclasses, operator{RECORD}{work}") - sort_and_work[0]
+    assert charged > 0.7 * 20 * table_in_the_call - MOST_FREE_LOAD
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        "dataclasses.dataclass = id",
+        "setattr(dataclasses, 'dataclass', id)",
+        "def field(): ...\nfield()",
+        "from operator import call as cache",
+        "class Meta(type): ...",
+    ],
+)
+def test_a_record_is_not_trusted_once_the_program_may_have_altered_its_library(before):
+    source = program(SORT, f"import dataclasses\nclass Early: ...\n{before}{RECORD}")
+    exec(records_of(program_from(source), "f"), loaded := {})
+    assert {"Early", "Step"} & loaded.keys() == {"Early"}
 
 
 def test_declarations_stay_free_beside_other_statements(profile, sort_and_work):

@@ -15,7 +15,7 @@ from steelyard.core.digests import digest_bytes, digest_json
 from steelyard.core.errors import PlatformError
 from steelyard.process.meter import Meter
 from steelyard.store.home import Home
-from steelyard.suites.code.efficiency.declarations import declarations_of
+from steelyard.suites.code.efficiency.declarations import declarations_of, records_of
 from steelyard.suites.code.efficiency.harness import (
     AFTER_ANSWER,
     AFTER_CALL,
@@ -29,6 +29,7 @@ from steelyard.suites.code.settings import JudgeSettings
 
 MOST_FREE_LOAD = 1_000_000
 
+_MOST_FREE_RECORDS = 20_000_000  # one dataclass takes up to a quarter of it
 _FREE_HAND_OVER, _FREE_CONVERSIONS = 50_000, 10
 _LEAST_TO_INFER = 500_000
 _FIRST_RATE = 5e8
@@ -114,7 +115,7 @@ class Profile:
         if (known := self._known(program)) and (known.is_whole or known.instructions >= ceiling):
             return not known.is_whole
         program = program.as_seen_in(native)
-        free = MOST_FREE_LOAD + self._free_hand_over(same_bytes=False)
+        free = self._most_free_load(program) + self._free_hand_over(same_bytes=False)
         for _ in range(2):
             limit_s = 0.2 + 1.3 * (ceiling + free) / self._rate
             run = self._run(program, AFTER_ANSWER, limit_s)
@@ -149,7 +150,13 @@ class Profile:
 
     def _free_load(self, program: Program, limit_s: float) -> int:
         declared = program._replace(code=declarations_of(program, self._expected.entry_point))
-        return min(self._total(declared, AFTER_LOAD, limit_s), MOST_FREE_LOAD)
+        return min(self._total(declared, AFTER_LOAD, limit_s), self._most_free_load(program))
+
+    def _most_free_load(self, program: Program) -> int:
+        if not (records := records_of(program, self._expected.entry_point)):
+            return MOST_FREE_LOAD
+        run = self._run(program._replace(code=records), AFTER_LOAD, _BACKSTOP_S)
+        return MOST_FREE_LOAD + min(run.instructions or 0, _MOST_FREE_RECORDS)
 
     def _free_hand_over(self, *, same_bytes: bool) -> int:
         """An answer may need converting, as a Counter does. One in other bytes is encoded twice."""
