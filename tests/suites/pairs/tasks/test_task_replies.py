@@ -63,6 +63,40 @@ def test_to_hand_the_function_over_is_an_example_but_to_wrap_it_is_not():
     assert found(f"```python\n{wrapped}check(add_up)\n```") == wrapped
 
 
+@pytest.mark.parametrize(
+    ("language", "before", "example", "after"),
+    [
+        ("python", PYTHON, "a = add_up(1, None)\nb = a\nprint(b)", "K = 1\ndef g(a): return K\n"),
+        ("python", PYTHON, "for n in 1, None:\n    add_up(n, n)", "def g(): return 1\n"),
+        (
+            "javascript",
+            JS,
+            "const r = addUp(1n, 1);\nconsole.log(r);",
+            "const g = (r) => console.log(r);\n",
+        ),
+        ("javascript", "", "console.log(addUp(1n, 1));", f"{JS}module.exports = {{ addUp }};\n"),
+    ],
+)
+def test_an_example_before_a_definition_is_left_out(language, before, example, after):
+    code = found(f"```\n{before}{example}\n{after}```", language)
+    assert code.split() == (before + after).split()
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        f"{PYTHON}one = add_up(0, 1)\nTWO = one + one\ndef g(): return TWO\n",
+        f"{PYTHON}T = []\nT.append(add_up(0, 1))\ndef g(): return T[0]\n",
+        f"{PYTHON}twice = lambda n: add_up(n, n)\ndef g(): return twice(1)\n",
+        f"{PYTHON}K = add_up(0, 1)\ndef g(k=K): return k\n",
+        f"{PYTHON}add_up(0, 1); K = 1\ndef g(): return K\n",
+        "def add_up(a, b): return add_up.k\nsetattr(add_up, 'k', 2)\n",
+    ],
+)
+def test_what_a_function_reads_is_no_example(code):
+    assert found(f"```python\n{code}```") == code
+
+
 def test_reasoning_that_never_ends_holds_no_code():
     assert found(f"<think>\n```python\n{PYTHON}```") == ""
 
@@ -73,6 +107,7 @@ def test_reasoning_that_never_ends_holds_no_code():
         ("javascript", JS),
         ("javascript", "const addUp = (a, b) => a + b;\n"),
         ("rust", "/// ```\n/// add_up(1)\n/// ```\nfn add_up<S>(a: Vec<Solution>) -> i32 { 1 }\n"),
+        ("rust", "const K: i8 = add_up(1);\nconst fn add_up(a: i8) -> i8 { a }\n"),
         (
             "csharp",
             "class A {\n  /// <code>x</code>\n  static int AddUp(List<Answer> a) => 1;\n}\n",

@@ -2,22 +2,18 @@
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise, takewhile
 from textwrap import dedent
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from steelyard.llm.framing import spoken_part
 from steelyard.suites.pairs.language import Language
-from steelyard.suites.pairs.parsing import Parsed, folded, leaves_of, text_of
-
-if TYPE_CHECKING:
-    from tree_sitter import Node
+from steelyard.suites.pairs.parsing import Parsed, folded
+from steelyard.suites.pairs.tasks.examples import without_examples
 
 _MAX_CHARACTERS = 200_000
 _MOST_BLOCKS = _MOST_CUTS = 40
 # Types such as List<Answer>, and tags in documentation comments, look like a chat's markers.
 _LOOKS_LIKE_MARKER = re.compile(r"(?:(?<=\w)|(?<=::))<(?=\w)|^[ \t]*+(?:///?|\*) .*", re.M)
-_ASKING = {"input", "prompt"}
 _MASK = "\ue000"
 _FENCE = re.compile(
     r"(?P<before>.*?)(?:```++|^[ \t]*+~~~++)[ \t]*+(?P<label>[\w#+.-]*+)(?P<rest>.*)"
@@ -57,7 +53,7 @@ def code_in(reply: str, language: Language, function: str) -> str:
         if block.label in labels and block is not answer
         if _supports(block.parsed, answer.parsed, function, is_earlier=number < position)
     ]
-    return "\n\n".join([*needed, _without_examples(answer.parsed, function)]).strip("\n") + "\n"
+    return "\n\n".join([*needed, without_examples(answer.parsed, function)]).strip("\n") + "\n"
 
 
 def _split(text: str) -> tuple[list[tuple[str, str]], list[str]]:
@@ -109,34 +105,3 @@ def _supports(other: Parsed, answer: Parsed, function: str, *, is_earlier: bool)
         return is_earlier and not repeated and folded(function) not in folded(other.text)
     lacking = helpers - set(answer.structure.functions)
     return lacking == helpers and not lacking.isdisjoint(re.findall(r"\w+", answer.text))
-
-
-def _without_examples(parsed: Parsed, function: str) -> str:
-    """A call after the last definition may raise on purpose, and would stop the program loading."""
-    if parsed.root is None or parsed.error or not parsed.defines(function):
-        return parsed.text
-    source = parsed.text.encode(errors="replace")
-    definitions = parsed.matching(parsed.language.syntax.functions)
-    defined_at = max(node.end_byte for node in definitions)
-    calls = {parsed.name_of(node): _called_in(node) for node in definitions}
-    # A `main` or a test that calls the function makes an example too, and so does asking the user.
-    examples = {folded(function), *(_ASKING - calls.keys())}
-    examples |= {folded(name) for name, called in calls.items() if folded(function) in called}
-    for node in parsed.root.named_children:
-        if node.start_byte < defined_at or node.is_extra:
-            continue
-        if examples & _called_in(node) or folded(function) in _handed_over_in(node):
-            return source[: node.start_byte].decode().rstrip()
-    return parsed.text
-
-
-def _called_in(node: "Node") -> set[str]:
-    """By its tokens, as `f(x)` in a string or a comment is no call."""
-    tokens = pairwise(leaves_of(node))
-    return {folded(text_of(name)) for name, following in tokens if following.type == "("}
-
-
-def _handed_over_in(node: "Node") -> set[str]:
-    """As by `check(f)` and `inputs.map(f)`, but not by `f = cache(f)`."""
-    tokens = takewhile(lambda token: token.type != "=", leaves_of(node))
-    return {folded(text_of(name)) for before, name in pairwise(tokens) if before.type == "("}
