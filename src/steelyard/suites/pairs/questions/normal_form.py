@@ -9,7 +9,7 @@ from decimal import Decimal
 _NUMBER = re.compile(
     r"[-+]?(?:(?:0|[1-9]\d*|[1-9]\d{0,2}(?:[,_]\d{3})+)(?:\.\d+)?|\.\d+)(?:e[-+]?\d{1,3})?", re.A
 )
-_WRAPPED = re.compile(r"(\*\*?|`+|\$)(.+)\1|\\(?:boxed|text)\{(.+)\}|\\[(\[](.+)\\[)\]]")
+_WRAPPED = re.compile(r"(\*\*?(?=\*?[^*])|`+|\$)(.+)\1|\\(?:boxed|text)\{(.+)\}|\\[(\[](.+)\\[)\]]")
 _QUOTES = ('""', "''", "\u201c\u201d", "\u2018\u2019")
 _COUNTS = "zero one two three four five six seven eight nine ten eleven twelve"
 NUMBER_WORDS = {word: str(number) for number, word in enumerate(_COUNTS.split())}
