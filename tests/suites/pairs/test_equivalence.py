@@ -89,6 +89,28 @@ PAIRS = {
     "constant": (python("return 1"), javascript("return 1;"), {}),
     "called": (python("print(n)") + "f(3)", javascript("console.log(n);") + "f(4);", {}),
     "set_up": (python("return n") + "f(3)", javascript("return n;") + "f(4);", {}),
+    "set_up_alone": (
+        "from sys import setrecursionlimit\nsetrecursionlimit(9999)\n" + python("return n"),
+        javascript("return n;"), {},
+    ),
+    "set_up_given": (
+        "def fill(): pass\nfill()\n" + python("return n"),
+        "function fill() {}\nfill();\n" + javascript("return n;"), calls([1]),
+    ),
+    "length": (python("return len(n)", "n: str"), javascript("return n.length;"), {}),
+    "halves": (
+        python("return n[::-1]", "n: str"), javascript("return n.split('').reverse().join('');"), {}
+    ),
+    "default": (
+        python("return n * k", "n: int, k: int = 2"), "function f(n, k = 3) { return n * k; }", {}
+    ),
+    "default_alike": (
+        python("return n > k", "n: int, k: int = 2"), "function f(n, k = 2) { return n > k; }", {}
+    ),
+    "changes_and_raises": (
+        python("assert n.pop(); return 1", "n"),
+        javascript("if (!n.at(-1)) throw 1; n.pop(); return 1;"), calls([[1]], [[0]]),
+    ),
     "mostly_huge": (python("return n * 10 ** 20"), javascript("return 0;"), {}),
 }  # fmt: skip
 
@@ -127,6 +149,9 @@ def test_each_pair_gets_the_verdict_that_its_runs_support(tmp_path, home):
         "method",
         "constant",
         "set_up",
+        "set_up_alone",
+        "set_up_given",
+        "default_alike",
     }
     assert found["typed"]["inputs"] == 40
     assert found["huge"]["set_aside"] > 0
@@ -146,6 +171,10 @@ def test_each_pair_gets_the_verdict_that_its_runs_support(tmp_path, home):
         "other_list": [[1], [2]],
         "counter": [],
         "called": [""],
+        "length": ["😀"],
+        "halves": ["😀"],
+        "default": [1],
+        "changes_and_raises": [[0]],
     }
     planted = found["planted"]["difference"]
     assert planted["generated"]
@@ -213,6 +242,15 @@ def test_a_side_of_helpers_is_found_without_a_toolchain_and_nothing_is_scored(tm
     assert found["pairs"]["words"]["lacks"] == {"calor": ["split"]}
     assert "no toolchain for Calor" in found["pairs"]["words"]["reason"]
     assert found["summary"]["metrics"] == {}
+
+
+def test_a_bare_call_at_the_top_of_a_csharp_program_is_run_as_its_main():
+    def compared(call):
+        texts = {"csharp": f"{call}void F(int n) {{ }}", "python": python("pass")}
+        sides = [Outline(Languages(Home()).get(name), text) for name, text in texts.items()]
+        return [each.name for each in choose(sides, Given([], [])).subjects]
+
+    assert (compared(""), compared("F(3);\n")) == (["F"], ["F", "main"])
 
 
 def generated(**texts):

@@ -21,6 +21,7 @@ from steelyard.store.home import Home
 from steelyard.store.toolchain_files import read_toolchains
 from steelyard.suites.pairs.driver import Function
 from steelyard.suites.pairs.language import Languages
+from steelyard.suites.pairs.tasks.errors import errors_of
 from steelyard.suites.pairs.workshop import Workshop
 
 # `act` does what its first argument says, to the second, and hides any refusal.
@@ -30,7 +31,7 @@ import os, socket, subprocess, sys
 print("loading")
 def add_up(a, b): return a + b
 def echo(*given): return given
-def clip(a, b): b[0] = min(a[0], b[0])
+def clip(a, b): b[0] = min(a[0], b[0]); b[1]
 def act(what, target):
     if what == "raise": raise ValueError(target)
     if what == "exit": os._exit(7)
@@ -57,7 +58,7 @@ const fs = require("fs");
 console.log("loading");
 const addUp = (a, b) => a + b;
 function echo(...all) { return all; }
-function clip(a, b) { b[0] = Math.min(a[0], b[0]); }
+function clip(a, b) { b[0] = Math.min(a[0], b[0]); b[1].toFixed(); }
 async function act(what, target) {
   if (what == "raise") throw new RangeError(target);
   if (what == "exit") process.exit(7);
@@ -83,7 +84,7 @@ if (require.main === module) console.log(fs.readFileSync(0, "utf8").toUpperCase(
     "rust": """
 use std::collections::HashMap;
 fn add_up(a: i64, b: i64) -> i64 { a + b }
-fn clip(a: &mut Vec<i32>, b: &mut [i32]) { b[0] = a[0].min(b[0]) }
+fn clip(a: &mut Vec<i32>, b: &mut [i32]) { b[0] = a[0].min(b[0]); b[1]; }
 type Table = HashMap<String, Vec<i32>>;
 fn echo<'a>(texts: Vec<String>, numbers: &'a [f64], big: i64, flag: bool, nothing: Option<char>,
     table: Table) -> (Vec<String>, &'a [f64], (i64, bool), Option<char>, Table) {
@@ -118,7 +119,7 @@ using System.Runtime.InteropServices;
 namespace Sample;
 class Tools {
     int AddUp(int a, int b) => a + b;
-    static void Clip(List<int> a, int[] b) => b[0] = Math.Min(a[0], b[0]);
+    static void Clip(List<int> a, int[] b) { b[0] = Math.Min(a[0], b[0]); b[1] += 0; }
     public static object Echo(string[] texts, List<double> numbers, long big, bool flag,
         int? nothing, Dictionary<string, int[]> table)
         => (texts, numbers, big, flag, nothing, table);
@@ -183,8 +184,9 @@ def test_values_travel_exactly(program):
 
 
 def test_a_changed_argument_is_reported(program, request):
-    outcomes = program.call_each(Function("clip", 2), [[[1], [5, 7]], [[9], [5, 7]]])
-    assert [each.changed for each in outcomes] == [{"1": [1, 7]}, {}]
+    outcomes = program.call_each(Function("clip", 2), [[[1], [5, 7]], [[9], [5, 7]], [[1], [5]]])
+    assert [each.changed for each in outcomes] == [{"1": [1, 7]}, {}, {"1": [1]}]
+    assert [bool(each.raised) for each in outcomes] == [False, False, True]
     assert outcomes[0].moved == []
     [added] = program.call_each(ADD, [[1, 2]])
     assert added.moved == (["0", "1"] if "rust" in request.node.name else [])
@@ -195,6 +197,14 @@ def test_part_of_a_line_on_standard_error_counts_for_its_own_call(workshop):
     with workshop.built(language("python"), source) as built:
         outcomes = built.call_each(Function("log", 1), [["a"], [""]])
     assert [each.logged for each in outcomes] == [True, False]
+
+
+def test_an_object_that_javascript_throws_earns_the_credit_of_its_message(workshop):
+    source = "function check(n) { throw n ? { code: n, message: 'too low' } : 'not there'; }"
+    with workshop.built(javascript := language("javascript"), source) as built:
+        raised = [each.raised for each in built.call_each(Function("check", 1), [[1], [0]])]
+    assert [each.message for each in raised] == ["too low", "not there"]
+    assert [errors_of(javascript).deliberateness(each, source) for each in raised] == [1, 1]
 
 
 def test_a_whole_program_reads_and_prints(program):

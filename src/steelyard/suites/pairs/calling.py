@@ -31,6 +31,7 @@ from steelyard.suites.pairs.parsing import folded
 
 TIMEOUT, MEMORY, CRASH, OUTPUT = "timeout", "memory", "crash", "too much output"
 MISSING, WRONG_ARGUMENTS, NOT_JSON = "missing function", "wrong arguments", "value that is not JSON"
+BROKEN_TEXT = "a string is not valid Unicode"
 
 _START_LIMIT_S = 30.0
 _LEAST_LOAD_LIMIT_S = 2.0
@@ -183,7 +184,7 @@ def _next_reply(process: Confined) -> _Reply | None:
     try:
         json.dumps([reply.value, reply.changed], ensure_ascii=False).encode()
     except UnicodeError:
-        return _Reply(stopped="value that is not JSON", detail="a string is not valid Unicode")
+        return _Reply(stopped="value that is not JSON", detail=BROKEN_TEXT)
     return reply
 
 
@@ -225,7 +226,7 @@ def _outcome(process: Confined, reply: _Reply | Outcome) -> Outcome:
         stopped=reply.stopped,
         printed=printed,
         logged=logged,
-        changed=reply.changed,
+        changed=None if reply.stopped else reply.changed,
         moved=reply.moved,
         effects=sorted(process.take_effects()),
         detail=_kept(reply.detail),

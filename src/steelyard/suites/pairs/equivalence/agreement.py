@@ -6,13 +6,14 @@ from itertools import repeat
 from math import isclose, isnan
 from typing import Any
 
-from steelyard.suites.pairs.calling import MISSING, NOT_JSON, WRONG_ARGUMENTS, Outcome
+from steelyard.suites.pairs.calling import BROKEN_TEXT, MISSING, NOT_JSON, WRONG_ARGUMENTS, Outcome
 from steelyard.suites.pairs.equivalence.domains import is_exact
 from steelyard.suites.pairs.equivalence.interface import Interface
 
 _TOLERANCE = 1e-9
 _NEAR_ZERO = 1e-12
 _EXACT_IN_A_FLOAT = 1 << 53
+_ONE_SPLIT_A_CHARACTER = {(NOT_JSON, BROKEN_TEXT), (None, "")}
 
 
 class Match(Enum):
@@ -40,6 +41,8 @@ def match_of(outcomes: Sequence[Outcome], interfaces: Sequence[Interface]) -> Ma
     first, second = outcomes
     if missing := sum(each.stopped == MISSING for each in outcomes):
         return Match.ONE_MISSING if missing == 1 else Match.UNREADABLE
+    if {(each.stopped, each.detail) for each in outcomes} == _ONE_SPLIT_A_CHARACTER:
+        return Match.DIFFERENT
     if any(map(_is_unreadable, outcomes, interfaces)):
         return Match.UNREADABLE
     if any(map(_is_exhausted, outcomes, interfaces)):

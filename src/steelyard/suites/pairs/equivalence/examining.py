@@ -51,7 +51,9 @@ def examine(
 def _lacking(side: Outline, other: Outline, given: Given) -> list[str]:
     names = [name for name in other.entries.values() if not side.defines(name)]
     # With `calls`, a main is taken for a demonstration. A script with no function is all main.
-    lacks_main = other.has_main and not side.has_main and side.structure.functions
+    lacks_main = (
+        other.has_main and not (side.has_main or side.has_bare_call) and side.structure.functions
+    )
     return [*names, MAIN] if lacks_main and not (given.calls or given.stdin) else names
 
 
@@ -117,6 +119,6 @@ def _compare(
         verdict="unverified" if reason else "equivalent",
         inputs=agreed,
         set_aside=set_aside,
-        compared=compared,
+        compared=list(dict.fromkeys(compared)),
         reason=reason,
     )

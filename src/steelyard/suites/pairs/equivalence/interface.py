@@ -13,6 +13,8 @@ _Width = Annotated[str, Meta(pattern="^(any|[iu][1-9][0-9]{0,2})$")]
 class Interface(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     main: Pattern = NEVER
     """Found in a program that does something when it is run whole."""
+    call: Pattern = NEVER
+    """Finds a bare call at the top level, which may be a main or only set the program up."""
     implicit: Pattern = NEVER
     """Names of functions that the language itself calls."""
     constructors: list[str] = []
@@ -25,6 +27,8 @@ class Interface(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Without a grammar: captures the list of parameters, from where a function's name ends."""
     parameter: Pattern = NEVER
     """Captures the type of one."""
+    default: Pattern = NEVER
+    """Found in one that a call may leave out."""
     receiver: Pattern = NEVER
     """All of a method's first parameter, where that is its object and no argument."""
     ignored: Pattern = NEVER

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import takewhile
 from typing import TYPE_CHECKING, NamedTuple
 
 from steelyard.suites.pairs.equivalence.domains import Domain, domain_of
@@ -19,6 +20,8 @@ MAIN = "main"
 class Signature(NamedTuple):
     name: str
     parameters: list[Domain]
+    required: int
+    """How many of them a call must give."""
     is_entry: bool
     """Nothing else in the program uses it, so it is there for a caller."""
 
@@ -30,6 +33,7 @@ class Outline(Parsed):
         self.interface = interface_of(language)
         self.title = language.title
         self.has_main = self.interface.main.is_in(text)
+        self.has_bare_call = self.interface.call.is_in(text)
         self._demonstrates = self.has_main and not main_is_run
 
     @cached_property
@@ -41,7 +45,9 @@ class Outline(Parsed):
             if name and not is_main and not self.interface.implicit.is_all_of(name):
                 types = (self.interface.parameter.captured(each.strip()) for each in parameters)
                 domains = [domain_of(each or "", self.interface) for each in types]
-                found.setdefault(folded(name), []).append(Signature(name, domains, not is_used))
+                omissible = list(takewhile(self.interface.default.is_in, reversed(parameters)))
+                signature = Signature(name, domains, len(domains) - len(omissible), not is_used)
+                found.setdefault(folded(name), []).append(signature)
         return found
 
     @cached_property

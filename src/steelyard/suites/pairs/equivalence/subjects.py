@@ -5,6 +5,7 @@ from random import Random
 from typing import Any, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from steelyard.core.jsonvalues import to_json
 from steelyard.core.mutation.arguments import ArgumentMutator
@@ -21,7 +22,15 @@ Arguments = list[Any]
 _TRIES_FOR_AN_INPUT = 20
 _LONGEST_INPUT = 4000
 _FEWER_FOR_A_PROGRAM = 10  # each of a whole program's inputs costs a process
-_EXAMPLES_OF_STDIN = ("", "3\n", "2 7\n", "3\n5 1 4\n", "Hello, World\nlevel\n")
+_INPUTS_TO_A_WIDE_ONE = 20
+_EXAMPLES_OF_STDIN = (
+    "",
+    "3\n",
+    "2 7\n",
+    "3\n5 1 4\n",
+    "Hello, World\nlevel\n",
+    "caf\xe9 \U0001f600\n",
+)
 
 
 class Given(Struct, frozen=True):
@@ -57,6 +66,13 @@ class Subject(Struct, frozen=True, kw_only=True):
         if (seeds := given + examples) and (self.function or given):
             mutator = ArgumentMutator(seeds, None, constants, rng)
             seen = set(map(to_json, given + found))
+            room = len(found) + 1 + most // _INPUTS_TO_A_WIDE_ONE
+            for new in _with_wide_text(seeds):
+                if len(found) >= min(most, room):
+                    break
+                if (text := to_json(new)) not in seen and self.admits(new):
+                    seen.add(text)
+                    found.append(new)
             for _ in range(most * _TRIES_FOR_AN_INPUT):
                 if len(found) >= most:
                     break
@@ -117,17 +133,56 @@ def choose(sides: Sequence[Outline], given: Given) -> Choice:
                 exact_bits=bits,
                 essential=essential,
             )
-            choice.subjects.append(subject)
+            choice.subjects.extend([subject, *_with_defaults(subject, arity, sides)])
         elif essential and arity is None:
             choice.obstacles.append(f"{name} is not one function with the same parameters in both")
         elif essential:
             choice.obstacles.append(f"{name} declares no types that both can take, so give `calls`")
     mains = [side.has_main or not side.structure.functions for side in sides]
-    if given.stdin or (not given.calls and all(mains)):
+    may_be_main = all(mains) or any(side.has_bare_call for side in sides)
+    if given.stdin or (not given.calls and may_be_main):
         stdin = [[text] for text in dict.fromkeys(given.stdin)]
         examples = [] if stdin else [[text] for text in _EXAMPLES_OF_STDIN]
         choice.subjects.append(Subject(name=MAIN, function=None, given=stdin, examples=examples))
     return choice
+
+
+def _with_defaults(subject: Subject, arity: int, sides: Sequence[Outline]) -> Iterator[Subject]:
+    """The same function, without the last arguments, as far as both sides have defaults."""
+    required = (
+        min(
+            (each.required for each in side.signatures.get(folded(subject.name), ())), default=arity
+        )
+        for side in sides
+    )
+    for fewer in range(max(required), arity):
+        shorter = {to_json(each[:fewer]): each[:fewer] for each in subject.given + subject.examples}
+        yield replace(
+            subject,
+            function=Function(subject.name, fewer),
+            given=[],
+            examples=list(shorter.values()),
+            essential=False,
+        )
+
+
+def _with_wide_text(seeds: list[Arguments]) -> Iterator[Arguments]:
+    """Languages count such text in bytes, UTF-16 units or code points. Mutations keep to ASCII."""
+    for seed in sorted(seeds, key=size_of, reverse=True):
+        for at, value in enumerate(seed):
+            yield [*seed[:at], _widened(value), *seed[at + 1 :]]
+
+
+def _widened(value: Any) -> Any:
+    match value:
+        case str():
+            return f"\U0001f600{value}\xe9\U0001f600"
+        case list():
+            return list(map(_widened, value))
+        case dict():
+            return {key: _widened(item) for key, item in value.items()}
+        case _:
+            return value
 
 
 def _wanted(sides: Sequence[Outline], given: Given) -> Iterator[tuple[str, list[Arguments]]]:

@@ -72,15 +72,27 @@ static class Driver
                 var type = method.DeclaringType!;
                 if (!method.IsStatic && !instances.ContainsKey(type)) instances[type] = InstanceOf(type);
                 var before = Array.ConvertAll(arguments, StateOf);
-                var value = Json.Write(Call(method, instances.GetValueOrDefault(type), arguments), 0);
+                var reply = ReplyTo(method, instances.GetValueOrDefault(type), arguments);
                 var changed = arguments.Select(StateOf)
                     .Select((each, place) => each == before[place] ? null : $"\"{place}\":{each}").OfType<string>();
-                Send("{\"value\":" + value + ",\"changed\":{" + string.Join(',', changed) + "}}");
+                Send(reply[..^1] + ",\"changed\":{" + string.Join(',', changed) + "}}");
             }
             catch (Exception error)
             {
                 Send(Failure(error));
             }
+        }
+    }
+
+    static string ReplyTo(MethodInfo method, object? instance, object?[] arguments)
+    {
+        try
+        {
+            return "{\"value\":" + Json.Write(Call(method, instance, arguments), 0) + "}";
+        }
+        catch (Exception error)
+        {
+            return Failure(error);
         }
     }
 

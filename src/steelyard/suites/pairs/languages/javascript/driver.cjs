@@ -192,14 +192,14 @@ async function serve() {
   for (let reply = "{}"; ; ) {
     send(reply);
     const given = receive();
+    const before = given.map(stateOf);
     try {
-      const before = given.map(stateOf);
-      const value = encode(await target(...given));
-      const changed = given.map(stateOf).flatMap((each, place) => (each === before[place] ? [] : `"${place}":${each}`));
-      reply = `{"value":${value},"changed":{${changed}}}`;
+      reply = `{"value":${encode(await target(...given))}}`;
     } catch (error) {
       reply = failure(error);
     }
+    const changed = given.map(stateOf).flatMap((each, place) => (each === before[place] ? [] : `"${place}":${each}`));
+    reply = `${reply.slice(0, -1)},"changed":{${changed}}}`;
     await settle();
   }
 }

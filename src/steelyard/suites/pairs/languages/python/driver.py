@@ -159,7 +159,7 @@ def serve() -> None:
     send(found)
     for line in requests:
         reply = attempt(call, function, arguments := decode(line))
-        if "value" in reply:
+        if "stopped" not in reply:
             reply["changed"] = changed(decode(line), arguments)
         send(reply)
 

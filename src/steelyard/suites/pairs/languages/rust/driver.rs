@@ -107,10 +107,14 @@ mod steelyard_driver {
     }
 
     fn returned(value: String) -> String {
+        with_changes(format!(r#""value":{}"#, value))
+    }
+
+    fn with_changes(result: String) -> String {
         let lent = LENT.with(RefCell::take).into_iter().enumerate();
         let changed: Vec<_> = lent.filter_map(|(place, now)| Some(format!(r#""{}":{}"#, place, now()?))).collect();
         let moved = MOVED.with(RefCell::take).join(",");
-        format!(r#"{{"value":{},"changed":{{{}}},"moved":[{}]}}"#, value, changed.join(","), moved)
+        format!(r#"{{{},"changed":{{{}}},"moved":[{}]}}"#, result, changed.join(","), moved)
     }
 
     macro_rules! from_json {
@@ -194,7 +198,7 @@ mod steelyard_driver {
 
     fn raised(kind: &str, message: &str, details: &str) -> String {
         let (kind, message) = (quoted(kind), quoted(message));
-        format!(r#"{{"raised":{{"type":{},"message":{},"details":{{{}}}}}}}"#, kind, message, details)
+        with_changes(format!(r#""raised":{{"type":{},"message":{},"details":{{{}}}}}"#, kind, message, details))
     }
 
     struct WrongArgument(String);
