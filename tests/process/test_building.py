@@ -128,6 +128,17 @@ def test_a_compiler_that_cannot_bear_a_tracer_builds_each_time(made):
         assert made(script) == value
 
 
+def test_a_build_may_signal_its_own_group(made):
+    for _ in range(2):
+        assert made("trap '' TERM; kill 0; echo 1") == "1"
+    assert starts() == 1
+
+
+def test_a_build_may_pause_one_of_its_processes(made):
+    paused = "timeout 20 sh -c \"until grep -q 'State:.T' /proc/$!/status; do sleep 0.01; done\""
+    assert made(f"sh -c 'kill -STOP $$' & {paused} && echo paused; kill -9 $!; true") == "paused"
+
+
 def test_where_tracing_is_refused_a_command_runs_and_nothing_is_known(tmp_path):
     def under_tracer(report):
         return [sys.executable, "-IS", tracer.__file__, report, tmp_path, _filter().hex()]

@@ -178,6 +178,7 @@ def main() -> None:
             os.kill(os.getpid(), _signal.SIGSTOP)
             _filter_calls(libc, bytes.fromhex(rules))
         os.execv("/bin/sh", ["sh", "-c", 'exec "$@"', "sh", *command])
+    _signal.pthread_sigmask(_signal.SIG_BLOCK, _signal.valid_signals())  # it may signal its group
     code = _follow(libc, first, seen := _Seen(own_folder))
     with open(report, "wb") as file:
         marshal.dump(None if code else seen.inputs(), file)
@@ -195,9 +196,11 @@ def _filter_calls(libc: ctypes.CDLL, rules: bytes) -> None:
 
 def _follow(libc: ctypes.CDLL, first: int, seen: _Seen) -> int:
     info, is_filtered = ctypes.create_string_buffer(_CALL_INFO.size), False
+    running: set[int] = set()
     while True:
         pid, status = os.waitpid(-1, _THREADS_TOO)
         if not os.WIFSTOPPED(status):
+            running.discard(pid)
             if pid == first:
                 seen.is_all &= is_filtered
                 return os.waitstatus_to_exitcode(status)
@@ -213,6 +216,9 @@ def _follow(libc: ctypes.CDLL, first: int, seen: _Seen) -> int:
             elif event == _EVENT_EXEC:
                 seen.program(pid)
             elif signal == _signal.SIGSTOP:  # as each process starts
+                if pid in running:  # someone may wait for this stop, which a tracer swallows
+                    return 1
+                running.add(pid)
                 libc.ptrace(_SETOPTIONS, pid, None, _FOLLOW_ALL_AND_KILL_ON_EXIT)
         except (OSError, OverflowError):
             is_seen = False
