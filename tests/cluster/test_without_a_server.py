@@ -19,12 +19,16 @@ from support.commands import (
     steelyard_json,
     still_running,
     wait_until,
+    write_rows,
 )
 from support.programs import needs
-from support.tasks import needs_linux
+from support.tasks import needs_linux, program, task
 from support.team import Service, own_port
 
 from steelyard.cluster import certificates
+from steelyard.store import evaluations
+from steelyard.store.database import Database
+from steelyard.store.home import Home
 
 pytestmark = needs_linux
 
@@ -33,16 +37,20 @@ RUN = "run", f"{EXAMPLE}:benchmark", f"--candidate={EXAMPLE}:by_ratio"
 EXPECTED = {"rmse": 5, "failed_items": 1}
 
 
-def test_an_existing_dask_cluster_needs_no_server(tmp_path, home):
-    steelyard("certificates", folder := tmp_path / "certificates")
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    """The flags that name a plain Dask cluster, and a folder of its worker's packages."""
+    folder = tmp_path_factory.mktemp("dask")
+    steelyard("certificates", keys := folder / "certificates")
+    (packages := folder / "site-packages").mkdir()
     address = f"tls://127.0.0.1:{(port := own_port())}"
 
     def dask(party, *arguments):
-        tls = f"--tls-ca-file={folder}/ca.pem", f"--tls-cert={folder}/{party}.pem"
+        tls = f"--tls-ca-file={keys}/ca.pem", f"--tls-cert={keys}/{party}.pem"
         quiet = "--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"
         command = [Path(sys.executable).with_name("dask"), party, *arguments, *tls, *quiet]
-        environment = {**os.environ, "STEELYARD_HOME": str(tmp_path / party)}
-        process = psutil.Popen(command, env=environment, stderr=subprocess.DEVNULL, cwd=tmp_path)
+        own = {"STEELYARD_HOME": str(folder / party), "PYTHONPATH": str(packages)}
+        process = psutil.Popen(command, env=os.environ | own, stderr=subprocess.DEVNULL, cwd=folder)
         stack.callback(process.wait)
         stack.callback(process.kill)
 
@@ -54,12 +62,31 @@ def test_an_existing_dask_cluster_needs_no_server(tmp_path, home):
         dask("scheduler", "--protocol=tls", f"--port={port}")
         dask("worker", address, "--no-nanny", "--nthreads=1")
         wait_until(is_listening, 60)
-        result = steelyard_json(*RUN, f"--scheduler={address}", f"--certificates={folder}")
+        yield [f"--scheduler={address}", f"--certificates={keys}"], packages
+
+
+def test_an_existing_dask_cluster_needs_no_server(cluster, home):
+    flags, _ = cluster
+    result = steelyard_json(*RUN, *flags)
     assert result["summary"]["metrics"] == EXPECTED
     (trial,) = steelyard_json("benchmark", "evidence", result["evaluation"], "--item=q1")["trials"]
     assert trial["worker"].startswith(socket.gethostname())
     assert Path(trial["artifacts"]["results/error.json"]).read_text() == "0.0"
-    assert "mutual TLS" in steelyard(*RUN, f"--scheduler=tcp://127.0.0.1:{port}", status=2).stderr
+    assert "mutual TLS" in steelyard(*RUN, flags[0].replace("tls:", "tcp:"), status=2).stderr
+
+
+def test_a_stopped_run_passes_on_no_verdict_once_the_workers_have_changed(cluster, tmp_path, home):
+    flags, packages = cluster
+    write_rows(tmp_path / "tasks.jsonl", [task("Late/0")])
+    needy = program("return __import__('late_package').double(x)")
+    write_rows(tmp_path / "s.jsonl", [{"task_id": "Late/0", "solution": needy}])
+    judge = "code", "evaluate", "--dataset=tasks.jsonl", "--samples=s.jsonl", *flags
+    assert steelyard_json(*judge, cwd=tmp_path)["pass_at_k"]["plus"] == {"pass@1": 0}
+    with Database(Home()) as database, database.writing() as connection:
+        (stored,) = evaluations.newest(connection, 1)
+        evaluations.set_columns(connection, stored.key, state="cancelled")
+    (packages / "late_package.py").write_text("double = (2).__mul__")
+    assert steelyard_json(*judge, cwd=tmp_path)["pass_at_k"]["plus"] == {"pass@1": 1}
 
 
 def test_one_command_starts_a_stack_whose_scheduler_lets_no_stranger_in(tmp_path, home):

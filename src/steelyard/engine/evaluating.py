@@ -95,9 +95,12 @@ def to_take_up(database: Database, key: str | None, plan: Plan) -> Stored | None
     with database.reading() as connection:
         same = evaluations.newest(connection, 1, content_key=key)
     for stored in same:
+        # Without a scope it ran on a cluster, whose workers may have changed since. A new one
+        # reuses the verdicts that still hold.
+        if not (plan.scope or (stored.submitter and stored.evaluation.state == "running")):
+            return None
         if stored.evaluation.state == "complete":
-            # Without a scope it ran on a cluster, whose workers may have changed since.
-            return stored if plan.scope and not plan.refresh else None
+            return None if plan.refresh else stored
         return None if plan.refresh and not Plan.from_text(stored.plan).refresh else stored
     return None
 

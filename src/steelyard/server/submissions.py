@@ -98,10 +98,7 @@ def _begun(
     if repeated := _with_id(database, opening.id):
         runner.take_up(repeated)  # its commit may have been all that happened
         return repeated.evaluation
-    # One that has stopped may hold verdicts from before its workers changed. Any that still hold
-    # are reused by the new one.
-    same = to_take_up(database, opening.content_key, plan)
-    if same and same.evaluation.state == "running":
+    if same := to_take_up(database, opening.content_key, plan):
         return _resumed(runner, same, opening.submitter)
     (workers := database.crew(plan, patient=True)).check()
     if (lock := runner.lock(opening.id)) is None:
