@@ -95,6 +95,17 @@ SCRIPTS = {
         """,
         THEN_WRONG,
     ),
+    "a class attribute that a method changes": (
+        """
+        class Config:
+            k = 1
+            @classmethod
+            def tune(cls, k): cls.k = k
+        def f(x): return Config.k * x
+        for k in 2, 3: Config.tune(k); show(f)
+        """,
+        THEN_WRONG,
+    ),
     "a table filled in a loop": (
         """
         table = {}

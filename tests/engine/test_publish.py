@@ -62,10 +62,11 @@ def digests(module, old="", new="", limit="61"):
     for name, text in FILES.items():
         jobs = module(text.replace(old, new), name=name)
     artifacts = Home().artifacts
-    return (
-        store_program(jobs.candidate, artifacts, whole=True).digest,
-        store_program(jobs.score, artifacts, whole=False).digest,
-    )
+    # Code that names them might change their module, and would cost an import for comparison.
+    return [
+        store_program(getattr(jobs, name), artifacts, whole=whole).digest
+        for name, whole in [("candidate", True), ("score", False)]
+    ]
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,8 @@ import inspect
 import os
 import sys
 import typing
+from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 from types import FunctionType
@@ -22,8 +24,8 @@ from steelyard.core.errors import InputError
 from steelyard.core.names import names_in
 from steelyard.core.wording import shortened
 from steelyard.engine import notebook, remaking
-from steelyard.engine.literals import HoldsSecret, Literals, Unwritable, imported
-from steelyard.engine.live_values import cells_of
+from steelyard.engine.literals import Literals, Unwritable, imported, reason
+from steelyard.engine.live_values import cells_of, is_a
 from steelyard.engine.notebook import Located
 from steelyard.engine.slicing import (
     SCOPES,
@@ -32,11 +34,12 @@ from steelyard.engine.slicing import (
     stored_names,
     used_names,
 )
+from steelyard.engine.variables import is_as_written, literal_of, variables_of
 
+_PLAIN = (str, int, float, bool, type(None), list, tuple, dict, set)
 _GENERATED = "<captured>"
 _GIVEN = ("__file__", "__name__", "__doc__", "__builtins__", "__class__")
 _ADVICE = "Make it in the function or in a `setup`, or import the function from a module."
-_SECRET_ADVICE = "Read it from an environment variable, or in a `setup`."
 
 
 class Captured(NamedTuple):
@@ -61,8 +64,7 @@ def capture(function: Any) -> Captured:
 
 
 def _refusal(subject: str, error: Exception, more: str = "") -> InputError:
-    what = error if isinstance(error, Unwritable) else "or holds a value that contains itself"
-    advice = _SECRET_ADVICE if isinstance(error, HoldsSecret) else _ADVICE
+    what, advice = reason(error, _ADVICE)
     return InputError(f"{subject} is {what}. {more}{advice}")
 
 
@@ -84,6 +86,13 @@ class _Module:
         registered = own is getattr(sys.modules.get(own.get("__name__", "")), "__dict__", None)
         self._globals = own if own and not registered else vars(sys.modules["__main__"])
         self._history = notebook.history(self._globals)
+        self._binders: dict[str, list[Located]] = defaultdict(list)
+        self._extensions: dict[str, list[Located]] = defaultdict(list)
+        """The definitions that add to a name, as by `@name.register`."""
+        self._assigned: set[str] = set()
+        """The names that the script binds other than by importing them."""
+        for each in self._history:
+            self._index(each)
         self.origin = os.path.abspath(self._globals.get("__file__") or "notebook")
         self._literals = Literals(self._define)
         self._parts: dict[str, list[_Part]] = {}
@@ -91,6 +100,15 @@ class _Module:
         self._remade: dict[str, tuple[ast.stmt, Exception]] = {}
         """Each variable that is made again: its assignment, and why it is not copied."""
         self._program: list[ast.AST] = []
+
+    def _index(self, located: Located) -> None:
+        for name in bound_names(located.node):
+            self._binders[name].append(located)
+        decorators = (ast.unparse(each).partition(".") for each in _decorators(located.node))
+        for name in {root for root, dot, _ in decorators if dot}:
+            self._extensions[name].append(located)
+        if not isinstance(located.node, ast.Import | ast.ImportFrom):
+            self._assigned |= _bound_by(located.node)
 
     def name_for(self, value: Any) -> str:
         expression = self._literals.expression(value)
@@ -101,8 +119,9 @@ class _Module:
 
     def text(self) -> str:
         """Each part after those that it needs in order to be defined, and data before the rest."""
-        for owner, attribute in notebook.changed_attributes(self._globals):
-            if isinstance(owner, type | FunctionType) and id(owner) in self._names:
+        assigned = (*notebook.changed_attributes(self._globals), *self._changed_constants())
+        for owner, attribute in assigned:
+            if is_a(owner, type | FunctionType) and id(owner) in self._names:
                 target = f"{self._names[id(owner)][0]}.{attribute}"
                 self._parts[target] = [
                     _Part(f"{target} = {self._value(target, vars(owner)[attribute])}\n")
@@ -125,6 +144,15 @@ class _Module:
             order.done(*ready)
         return "".join(f"# Captured from {p.filename}, line {p.line}\n{p.text}" for p in parts)
 
+    def _changed_constants(self) -> Iterator[tuple[type, str]]:
+        """Those of a class that any code has changed, as `cls.limit = 3` in a method does."""
+        for _, kind in list(self._names.values()):
+            if is_a(kind, type) and (located := notebook.class_source(kind, self._globals)):
+                for each in variables_of(kind.__module__, vars(kind), located.node.body):
+                    is_plain = type(each.value) in _PLAIN and each.target == each.name
+                    if is_plain and literal_of(each) and not is_as_written(each):
+                        yield kind, each.name
+
     def _define(self, value: Any) -> str:
         if id(value) not in self._names:
             name = getattr(value, "__name__", "")
@@ -141,8 +169,8 @@ class _Module:
         if name in self._parts or name in _GIVEN or name not in self._globals:
             return None
         value, self._parts[name] = self._globals[name], []
-        binders = [each for each in self._history if name in bound_names(each.node)]
-        for star in (each for each in self._history if "*" in bound_names(each.node)):
+        binders = self._binders[name]
+        for star in self._binders["*"]:
             if not binders and _still_imported(star.node, name, value):
                 self._parts[name] = [_Part(f"from {star.node.module} import {name}\n")]
                 return None
@@ -158,11 +186,10 @@ class _Module:
         if definition := self._definition(name, value):
             self._names[id(value)] = (name, value)
             self._replay(name, definition)
-            for each in self._history:  # as `@name.register` adds to it
-                if any(ast.unparse(d).startswith(f"{name}.") for d in _decorators(each.node)):
-                    self._replay(f"{name}.{each.filename}.{each.first_line}", each)
+            for each in self._extensions[name]:
+                self._replay(f"{name}.{each.filename}.{each.first_line}", each)
             return None
-        only = remaking.assignment_of(name, self._history)
+        only = remaking.assignment_of(binders, self._history)
         if only and _is_a_place(only.node):
             return self._replay(name, only)
         try:
@@ -203,11 +230,7 @@ class _Module:
         evaluated = [*found.node.args.defaults, *filter(None, found.node.args.kw_defaults)]
         evaluated += [getattr(each, "func", each) for each in _decorators(found.node)]
         names = {name for each in evaluated for name in used_names(each)}
-        bound_here = (
-            e.node for e in self._history if not isinstance(e.node, ast.Import | ast.ImportFrom)
-        )
-        copyable = isinstance(value, FunctionType)
-        return None if copyable and any(names & _bound_by(node) for node in bound_here) else found
+        return None if isinstance(value, FunctionType) and names & self._assigned else found
 
     def _replay(self, name: str, located: Located) -> None:
         self._parts.setdefault(name, []).append(_verbatim(located))

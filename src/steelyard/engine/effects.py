@@ -1,302 +1,304 @@
-"""What the user's code that has run in this process may have changed.
+"""What the user's code that has run in this process may have done to a program's files.
 
-It reads the script, and the user's functions that this calls in any file, with the values that
-their names now have. Nothing runs. What is handed to code that it does not read counts as changed.
+This goes by names alone, so it is only a guess. It decides whether to compare values with a fresh
+import, and it settles what that comparison cannot.
 """
 
 import ast
-import builtins
-import gc
-import inspect
+import re
 import sys
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from functools import partial
-from importlib import reload
-from traceback import walk_stack
-from types import CellType, FunctionType, MethodType, ModuleType
-from typing import Any, NamedTuple
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import cache, cached_property
+from importlib.util import resolve_name
+from typing import Any
 
 from steelyard.engine import notebook
-from steelyard.engine.live_values import (
-    cells_of,
-    holds_only_fixed,
-    is_fixed,
-    is_ours,
-    is_users_namespace,
-    users_classes,
+from steelyard.engine.live_values import is_users_module, is_users_namespace, users_namespaces
+from steelyard.engine.slicing import (
+    FUNCTIONS,
+    SCOPES,
+    binders_in,
+    called_names,
+    declared_global,
+    statements_of,
+    stored_names,
+    used_names,
 )
-from steelyard.engine.slicing import FUNCTIONS, statements_of, used_names
+from steelyard.engine.sources import with_parents
 
-_PATHS = (ast.Name, ast.Attribute, ast.Subscript)
-_LOOKING = (ast.Compare, ast.BinOp, ast.UnaryOp, ast.FormattedValue, ast.Expr, ast.Assert, ast.If)
-_DISPLAYS = (ast.List, ast.Tuple, ast.Dict, ast.keyword)
-_LOOKS = (print, len, type, repr, str, isinstance, hasattr, id, dir, reload)
-_ITERATES = (list, tuple, set, dict, sorted, enumerate, zip, sum, min, max)
-_READS_A_COLLECTION = {*dir(tuple), *dir(frozenset), "get", "items", "keys", "values"}
-_UNKNOWN: Any = object()
+LOOKS = frozenset({"print", "len", "type", "repr", "str", "isinstance", "display"})
+HARMLESS = frozenset({"close", "shutdown", "cache_clear", "cache_info"})
 
-
-class _Scope(NamedTuple):
-    namespace: dict[str, Any]
-    names: dict[str, Any]
-    cells: Mapping[str, CellType]
-
-
-class _Local(NamedTuple):
-    """A lambda or an inner function, whose value is not at hand."""
-
-    node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
-    scope: _Scope
+_CHANGING = re.compile(
+    r"\.(partial_fit|fit|train|learn|update|add|insert|set|step)(_\w+)?\("
+    r"|\b((create|drop|alter)( \w+)? (table|view)|insert( or \w+)? into|delete from"
+    r"|update \w+ set)\b",
+    re.IGNORECASE,
+)
+_QUERY = re.compile(r"""f?['"]+(\s|\\n)*select\s""", re.IGNORECASE)
+_DOTTED_NAME = re.compile(r"\w+([.:]\w+)+")
+_IMPORTED = re.compile(r"(?:from ([\w.]+) )?import (\([^)]*|.*)")
+_PATCHED = re.compile(r"""(?:patch|patch\.\w+|setattr|import_module)\(\s*['"]([\w.]+)""")
+_IMPORTS = (ast.Import, ast.ImportFrom)
 
 
-_FUNCTIONS = (FunctionType, MethodType, partial, _Local)
-_Use = tuple[ast.AST, bool]
-"""An expression or statement, and whether its value is only looked at."""
+def names_a_change(node: ast.stmt) -> bool:
+    """As `fit` and SQL's `insert` do, even if their result is used."""
+    return any(_CHANGING.search(ast.unparse(each)) for each in expressions_of(node))
+
+
+def called_for_effect(node: ast.stmt) -> ast.expr | None:
+    """The function of a call whose result is dropped, unless it only looks or asks."""
+    if isinstance(node, ast.Expr) and isinstance(call := node.value, ast.Call):
+        is_a_query = any(_QUERY.match(ast.unparse(each)) for each in call.args[:1])
+        return None if is_a_query or getattr(call.func, "id", None) in LOOKS else call.func
+    return None
+
+
+def expressions_of(node: ast.stmt) -> Iterator[ast.expr]:
+    return (each for each in ast.iter_child_nodes(node) if isinstance(each, ast.expr))
+
+
+def is_a_path(node: ast.AST) -> bool:
+    while isinstance(node, ast.Attribute):
+        node = node.value
+    return isinstance(node, ast.Name)
 
 
 class Effects:
-    """`imported` are the modules that a worker imports too, with the same effects."""
+    """`blocks` are the statements of the program's files, and `entry` is its name in them."""
 
-    def __init__(self, program: Any, imported: Collection[str]) -> None:
-        self.touched: dict[int, Any] = {}
-        """What may have been changed in place, by its id."""
-        self.assigned: set[tuple[int, str]] = set()
-        """The id of a module's globals, a class, a function or a cell, and the name in it."""
-        self._program, self._imported = program, {*imported, "__main__"}
-        self._waiting: list[tuple[Iterable[ast.AST], _Scope]] = []
-        self._entered: set[tuple[Any, ...]] = set()
-        self._classes: set[type] = set()
-        self._methods = {"__init__", "__post_init__", "__new__", "__enter__"}
-        self._mentioned: list[Any] = []
-        self._script = vars(sys.modules["__main__"])
-        self._add_statements(notebook.statements_run(self._script), self._script)
-        self._add_callers()
-        while self._waiting:
-            while self._waiting:
-                self._read(*self._waiting.pop())
-            self._add_indirect_calls()
+    def __init__(self, blocks: Mapping[str, list[ast.stmt]], entry: str) -> None:
+        self._entry = entry
+        self._run: list[ast.stmt] = []
+        """What has run here, and will not run in a worker."""
+        known = [statement for block in blocks.values() for statement in block]
+        for namespace in _files_around(blocks.keys()):
+            statements = _statements_of(namespace)
+            known += statements
+            self._run += _run_in(namespace, statements, namespace.get("__name__") in blocks)
+        self._binders = binders_in(each for each in known if not _imports_a_package(each))
+        self._installed = binders_in(known).keys() - self._binders.keys()
+        """The names that stand for installed packages, or for parts of them."""
 
-    def _add_statements(self, statements: Iterable[ast.stmt], namespace: dict[str, Any]) -> None:
-        self._waiting.append((statements, _Scope(namespace, namespace, {})))
+    @cached_property
+    def named(self) -> set[str]:
+        """The names and attributes that it reaches, also through the program's files."""
+        return self._words(_reached(self._run, self._words, self._binders))
 
-    def _add_callers(self) -> None:
-        """No statement of the script need call them, as in a test or in `typer.run(main)`."""
-        for frame, _ in walk_stack(inspect.currentframe()):
-            if not is_users_namespace(frame.f_globals):
-                continue
-            if located := notebook.function_source(frame.f_code):
-                self._add_body(located.node, _Scope(frame.f_globals, {}, {}), frame.f_locals)
-            elif frame.f_code.co_name == "<module>" and frame.f_globals is not self._script:
-                self._add_statements(notebook.statements_run(frame.f_globals), frame.f_globals)
+    @cached_property
+    def named_apart(self) -> set[str]:
+        """The same, but not by way of the program itself."""
+        return self._words(_reached(self._run, self._words, {**self._binders, self._entry: []}))
 
-    def _add_indirect_calls(self) -> None:
-        for kind in self._classes:
-            for name in self._methods & vars(kind).keys():
-                method = vars(kind)[name]
-                self._enter(getattr(method, "__func__", method), [kind], {})
-        if "__call__" in self._methods:  # some call is of a variable, so it may be of any of these
-            tables = (each for each in self.touched.values() if type(each) in (list, tuple, dict))
-            for value in (*self._mentioned, *gc.get_referents(*tables)):
-                if isinstance(value, _FUNCTIONS) and value is not self._program:
-                    self._enter(value, [], {})
+    @cached_property
+    def acted_on(self) -> set[str]:
+        """What it assigns, and what it uses in a call that seems to be made for its effect."""
+        functions, called = self._functions, self._called
+        statements = {n for each in called for n in ast.walk(each) if isinstance(n, ast.stmt)}
+        calls = [c for each in statements for c in _changing_calls(each) if not self._evaluates(c)]
+        found = self._holders([e for call in calls for e in _arguments(call) if is_a_path(e)])
+        found |= self._words(c.func.value for c in calls if isinstance(c.func, ast.Attribute))
+        found |= self._words(part for each in statements for part in _assigned_into(each))
+        found.update(*map(declared_global, called))
+        # With `ask("insert into ...")`, it is done to whatever `ask` uses.
+        helpers = _callees(each for each in statements if names_a_change(each))
+        found |= self._words(each for name in helpers for each in functions.get(name, ()))
+        # With `cursor = db.cursor()`, what is done to `cursor` is done to `db`.
+        origins: dict[str, set[str]] = defaultdict(set)
+        for name, parts in (alias for each in statements for alias in _aliases(each)):
+            origins[name] |= self._holders(parts)
+        while more := {origin for name in found for origin in origins[name]} - found:
+            found |= more
+        return found
 
-    def _enter(self, callee: Any, arguments: list[Any], named: dict[str, Any]) -> Collection[Any]:
-        """Read it, if it is the user's. Gives the places and names of the arguments it binds."""
-        if isinstance(callee, FunctionType) and is_users_namespace(callee.__globals__):
-            located = notebook.function_source(callee.__code__)
-            cells = cells_of(callee)
-            held = {name: cell.cell_contents for name, cell in cells.items()}
-            callee = located and _Local(located.node, _Scope(callee.__globals__, held, cells))
-        if not isinstance(callee, _Local):
-            self._enter_wrapped(callee)
-            return ()
-        header = callee.node.args
-        positional = [each.arg for each in (*header.posonlyargs, *header.args)]
-        known = {*positional, *(each.arg for each in header.kwonlyargs)} & named.keys()
-        given = dict(zip(positional, arguments, strict=False)) | {n: named[n] for n in known}
-        around = callee.scope.namespace, *callee.scope.cells.values()
-        key = callee.node, *given, *map(_identity, (*around, *given.values()))
-        if key not in self._entered:
-            self._entered.add(key)
-            self._add_body(callee.node, callee.scope, given)
-        return {*range(min(len(positional), len(arguments))), *known}
+    @cached_property
+    def methods(self) -> Mapping[str, set[str]]:
+        """Those that it calls of each name."""
+        found: dict[str, set[str]] = defaultdict(set)
+        for node in (node for each in self._called for node in ast.walk(each)):
+            if isinstance(node, ast.Call) and isinstance(method := node.func, ast.Attribute):
+                for name in self._words([method.value]) if is_a_path(method) else ():
+                    found[name] |= {method.attr} - HARMLESS
+        return found
 
-    def _enter_wrapped(self, callee: Any) -> None:
-        if isinstance(callee, MethodType):
-            self._touch(callee.__self__)
-            self._enter(callee.__func__, [], {})
-        elif isinstance(callee, partial):
-            self._touch(callee)
-            self._enter(callee.func, [], {})
-        elif wrapped := inspect.getattr_static(callee, "__wrapped__", None):
-            self._enter(wrapped, [], {})
-        elif isinstance(callee, type):
-            self._classes.update(users_classes(callee))
-        elif callee is _UNKNOWN or users_classes(type(callee)):
-            self._methods.update(("__call__", "forward"))
+    @cached_property
+    def _functions(self) -> dict[str, list[ast.stmt]]:
+        return _functions_in({each for binders in self._binders.values() for each in binders})
 
-    def _add_body(self, function: Any, outer: _Scope, given: Mapping[str, Any]) -> None:
-        visible = {**vars(builtins), **outer.namespace, **outer.names}
-        declared = (n for e in ast.walk(function) if isinstance(e, ast.Global) for n in e.names)
-        names = {n: visible[n] for n in (*used_names(function), *declared) if n in visible}
-        scope = outer._replace(names=names)
-        for node in ast.walk(function):
-            if isinstance(node, FUNCTIONS) and node is not function:
-                names[node.name] = _Local(node, scope)
-            elif isinstance(node, ast.Import | ast.ImportFrom):
-                names.update(_imported_by(node, outer.namespace))
-        names.update(given)
-        body = function.body
-        self._waiting.append((body if isinstance(body, list) else [body], scope))
+    @cached_property
+    def _called(self) -> set[ast.stmt]:
+        """What has run, and the functions that this calls, but for the program."""
+        return _reached(self._run, _callees, {**self._functions, self._entry: []})
 
-    def _read(self, nodes: Iterable[ast.AST], scope: _Scope) -> None:
-        waiting: list[_Use] = [(node, False) for node in nodes]
+    def _holders(self, nodes: list[ast.expr]) -> set[str]:
+        """A function that is only named gives no hold on what it returns."""
+        return self._words(nodes) - (self._functions.keys() - _callees(nodes))
+
+    def _words(self, nodes: Iterable[ast.AST]) -> set[str]:
+        found: set[str] = set()
+        for node in nodes:
+            names, attributes = self._names_and_attributes(node)
+            if isinstance(node, SCOPES):  # its own variables are nobody else's
+                names = names & used_names(node) | declared_global(node)
+            found |= names - self._installed | attributes
+        return found
+
+    def _names_and_attributes(self, outermost: ast.AST) -> tuple[set[str], set[str]]:
+        waiting, names, attributes = [outermost], set(), set[str]()
         while waiting:
-            waiting += self._parts(*waiting.pop(), scope)
+            node = waiting.pop()
+            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+                continue
+            if is_a_path(node):
+                root, *steps = ast.unparse(node).split(".")
+                names.add(root)
+                attributes.update(() if root in self._installed else steps)
+            elif isinstance(node, ast.Call) and self._evaluates(node):
+                waiting += (each for each in _arguments(node) if not is_a_path(each))
+            else:
+                attributes.update(_spelled(node))
+                waiting += ast.iter_child_nodes(node)
+        return names, attributes
 
-    def _parts(self, node: ast.AST, is_looked_at: bool, scope: _Scope) -> Iterable[_Use]:
-        """Note what a node does by itself, and give what else is to be read of it."""
-        if isinstance(node, ast.Call):
-            return self._call(node, scope)
-        if isinstance(node, (*_PATHS, ast.Lambda)):
-            return self._use(node, is_looked_at, scope)
-        if isinstance(node, FUNCTIONS):
-            return [(ast.Call(each, [], []), False) for each in node.decorator_list]
-        if isinstance(node, ast.Global):
-            self.assigned.update((id(scope.namespace), name) for name in node.names)
-        elif isinstance(node, ast.Nonlocal):
-            self.assigned.update((id(scope.cells[n]), n) for n in scope.cells.keys() & node.names)
-        elif isinstance(node, ast.Import | ast.ImportFrom):
-            self._import(node)
-        elif isinstance(node, ast.AugAssign):
-            self._touch(_values(node.target, scope)[-1])
-        looped = getattr(node, "iter", None)
-        if looped and not holds_only_fixed(_values(looped, scope)[-1]):
-            looped = None
-        looks = isinstance(node, _LOOKING) or (is_looked_at and isinstance(node, _DISPLAYS))
-        return [(each, looks or each is looped) for each in ast.iter_child_nodes(node)]
-
-    def _import(self, node: ast.Import | ast.ImportFrom) -> None:
-        base = getattr(node, "module", None)
-        names = {base, *(f"{base}.{each.name}" if base else each.name for each in node.names)}
-        for name in sorted(sys.modules.keys() & names - self._imported):
-            self._imported.add(name)
-            if is_users_namespace(namespace := getattr(sys.modules[name], "__dict__", {})):
-                tree = notebook.parsed("".join(notebook.lines_of(namespace["__file__"])))
-                self._add_statements(statements_of(tree), namespace)
-
-    def _use(self, node: Any, is_looked_at: bool, scope: _Scope) -> Iterable[_Use]:
-        *owners, value = _values(node, scope)
-        if not isinstance(getattr(node, "ctx", ast.Load()), ast.Load):
-            if isinstance(node, ast.Attribute):
-                holder = vars(owners[-1]) if isinstance(owners[-1], ModuleType) else owners[-1]
-                self.assigned.add((id(holder), node.attr))
-            self._touch_owners(owners)
-        elif not (is_looked_at or is_fixed(value)):
-            self._touch_owners(owners)
-            if not isinstance(value, FunctionType | MethodType | _Local):
-                self._touch(value)
-            self._mentioned.append(value)
-        return _inside(node)
-
-    def _call(self, node: ast.Call, scope: _Scope) -> Iterator[_Use]:
-        *owners, callee = _values(node.func, scope)
-        given: dict[Any, ast.expr] = dict(enumerate(node.args))
-        given |= {each.arg or object(): each.value for each in node.keywords}
-        values = {place: _values(each, scope)[-1] for place, each in given.items()}
-        calls_us = any(map(is_ours, (*owners, callee))) and not isinstance(callee, _Local)
-        only_looks = calls_us or any(callee is each for each in _LOOKS)
-        followed = () if only_looks else self._follow(node, owners, callee, values)
-        iterates = any(callee is each for each in _ITERATES)
-        only_keeps = callee is partial or any(type(each) in (list, dict) for each in owners[-1:])
-        if callee is globals:
-            self._touch(sys.modules.get(scope.namespace.get("__name__", "")))
-        for place, value in values.items():
-            is_accounted_for = only_looks or (place in followed and value is not _UNKNOWN)
-            is_callback = isinstance(value, _FUNCTIONS) and value is not self._program
-            if is_callback and not (is_accounted_for or only_keeps):
-                self._enter(value, [], {})
-            yield given[place], is_accounted_for or (iterates and holds_only_fixed(value))
-        yield from _inside(node.func)
-
-    def _follow(
-        self, call: ast.Call, owners: list[Any], callee: Any, values: dict[Any, Any]
-    ) -> Collection[Any]:
-        """Gives the arguments whose use will be read."""
-        if owners and not isinstance(owners[-1], ModuleType):
-            self._methods.add(method := getattr(call.func, "attr", "__call__"))
-            if not (method in _READS_A_COLLECTION and holds_only_fixed(owners[-1])):
-                self._touch_owners(owners)
-            if isinstance(callee, _FUNCTIONS):
-                self._enter(callee, [], {})
-            return ()
-        if not isinstance(callee, FunctionType | type | _Local):
-            self._touch(callee)
-        places = () if any(isinstance(each, ast.Starred) for each in call.args) else call.args
-        return self._enter(callee, [values[place] for place in range(len(places))], values)
-
-    def _touch_owners(self, owners: list[Any]) -> None:
-        for owner in owners:
-            if isinstance(owner, type):
-                self._classes.update(users_classes(owner))
-            elif not isinstance(owner, ModuleType | FunctionType):
-                self._touch(owner)
-
-    def _touch(self, value: Any) -> None:
-        if value is not _UNKNOWN and not is_fixed(value) and not is_ours(value):
-            self.touched[id(value)] = value
-            self._classes.update(users_classes(value if isinstance(value, type) else type(value)))
+    def _evaluates(self, call: ast.Call) -> bool:
+        """Whether it is of Steelyard's `evaluate`, which changes none of its arguments."""
+        path = ast.unparse(call.func).split(".") if is_a_path(call.func) else [""]
+        return path[0] in self._installed and path[-1] == "evaluate"
 
 
-def _identity(value: Any) -> int:
-    return id(value.node if isinstance(value, _Local) else value)
+def _functions_in(statements: Iterable[ast.stmt]) -> dict[str, list[ast.stmt]]:
+    """And methods, by the name that they are called by."""
+    found: dict[str, list[ast.stmt]] = defaultdict(list)
+    for statement in statements:
+        for node in (statement, *getattr(statement, "body", ())):
+            if isinstance(node, FUNCTIONS):
+                called = statement if node.name == "__init__" else node
+                found[getattr(called, "name", "")].append(node)
+    return found
 
 
-def _values(node: ast.AST, scope: _Scope) -> list[Any]:
-    """What each of `a`, `a.b` and `a.b[0]` now stands for."""
-    steps = []
-    while isinstance(node, ast.Attribute | ast.Subscript):
-        steps.append(node)
-        node = node.value
-    values = [_Local(node, scope) if isinstance(node, ast.Lambda) else _UNKNOWN]
-    if isinstance(node, ast.Name):
-        values = [scope.names.get(node.id, vars(builtins).get(node.id, _UNKNOWN))]
-    for step in reversed(steps):
-        values.append(_member(values[-1], step))
-    return values
+def _files_around(published: Collection[str]) -> Iterable[dict[str, Any]]:
+    """The script, the files that are running, and the user's others that name a published one."""
+    script = vars(sys.modules["__main__"])
+    found = {id(frame.f_globals): frame.f_globals for frame in notebook.users_frames()}
+    if is_users_namespace(script):
+        found[id(script)] = script
+    waiting = {
+        name: each
+        for name, each in users_namespaces()
+        if name not in published and each is not script
+    }
+    named = {
+        name: _modules_named(notebook.text_of(each), each.get("__package__") or "")
+        for name, each in waiting.items()
+    }
+    names = set(published)
+    while names:
+        names = {name for name in waiting if names & named[name]}
+        found |= {id(namespace): namespace for namespace in map(waiting.pop, names)}
+    return found.values()
 
 
-def _member(owner: Any, step: ast.Attribute | ast.Subscript) -> Any:
-    if isinstance(step, ast.Subscript):
-        key = step.slice.value if isinstance(step.slice, ast.Constant) else _UNKNOWN
-        return owner.get(key, _UNKNOWN) if type(owner) is dict else _UNKNOWN
-    if step.attr in ("__dict__", "__globals__") and isinstance(owner, ModuleType | FunctionType):
-        return getattr(owner, step.attr, _UNKNOWN)
-    found = _UNKNOWN if owner is _UNKNOWN else inspect.getattr_static(owner, step.attr, _UNKNOWN)
-    if isinstance(found, staticmethod | classmethod):
-        return found.__func__
-    is_bound = isinstance(found, FunctionType) and not isinstance(owner, ModuleType | type)
-    return MethodType(found, owner) if is_bound and owner is not None else found
+@cache
+def _modules_named(text: str, package: str) -> set[str]:
+    """By imports and patches. This searches the text, as a test suite is too much to parse."""
+    found = set(_PATCHED.findall(text))
+    for origin, listed in _IMPORTED.findall(text):
+        with suppress(ImportError):
+            base = origin and f"{resolve_name(origin, package)}."
+            found.update(base + name for name in re.findall(r"[\w.*]+", listed))
+    return {parent for name in found for parent in with_parents(name)}
 
 
-def _inside(node: ast.AST) -> Iterator[_Use]:
-    """The expressions in a path that are not among its steps, as `f()` and `n` in `f().a[n]`."""
-    while isinstance(node, ast.Attribute | ast.Subscript):
-        if isinstance(node, ast.Subscript):
-            yield node.slice, True
-        node = node.value
-    if not isinstance(node, ast.Name | ast.Lambda):
-        yield node, False
+def _statements_of(namespace: dict[str, Any]) -> list[ast.stmt]:
+    if namespace is vars(sys.modules["__main__"]):
+        return list(statements_of(ast.Module([e.node for e in notebook.history(namespace)], [])))
+    return list(statements_of(notebook.parsed(notebook.text_of(namespace))))
 
 
-def _imported_by(node: ast.stmt, namespace: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-    if isinstance(node, ast.Import):
-        for alias in node.names:
-            name = alias.name if alias.asname else alias.name.partition(".")[0]
-            yield alias.asname or name, sys.modules.get(name, _UNKNOWN)
-    elif isinstance(node, ast.ImportFrom):
-        package = str(namespace.get("__package__")).rsplit(".", node.level - 1)[0]
-        base = ".".join(filter(None, (package if node.level else "", node.module)))
-        for alias in node.names:
-            variables = getattr(sys.modules.get(base), "__dict__", {})
-            yield alias.asname or alias.name, variables.get(alias.name, _UNKNOWN)
+def _run_in(
+    namespace: dict[str, Any], statements: list[ast.stmt], is_published: bool
+) -> list[ast.stmt]:
+    """The statements of one file that may have run without any other naming them."""
+    running = {
+        frame.f_code.co_qualname.partition(".")[0] for frame in notebook.frames_of(namespace)
+    }
+    is_script = namespace is vars(sys.modules["__main__"])
+    definitions = [each for each in statements if isinstance(each, SCOPES)]
+    plain = [each for each in statements if not (is_published or isinstance(each, SCOPES))]
+    if is_script:
+        plain = notebook.statements_run(namespace)
+    # A test runner calls what it likes, and a decorator may hand a function to anyone.
+    is_run_from_outside = bool(running) and not is_script
+    called = [
+        e for e in definitions if is_run_from_outside or e.decorator_list or e.name in running
+    ]
+    return [each for each in (*plain, *called) if not isinstance(each, _IMPORTS)]
+
+
+def _imports_a_package(statement: ast.stmt) -> bool:
+    if not isinstance(statement, _IMPORTS) or getattr(statement, "level", False):
+        return False
+    return not is_users_module(getattr(statement, "module", None) or statement.names[0].name)
+
+
+def _reached(
+    start: list[ast.stmt],
+    names_in: Callable[[list[ast.stmt]], set[str]],
+    definitions: Mapping[str, list[Any]],
+) -> set[ast.stmt]:
+    found, latest = set(start), start
+    while latest:
+        latest = list({e for name in names_in(latest) for e in definitions.get(name, ())} - found)
+        found.update(latest)
+    return found
+
+
+def _callees(nodes: Iterable[ast.AST]) -> set[str]:
+    return {called.rpartition(".")[2] for node in nodes for called in called_names(node)}
+
+
+def _spelled(node: ast.AST) -> list[str]:
+    """The names that it has other than as variables, as `patch("config.LIMIT", 3)` has."""
+    if isinstance(node, ast.Attribute):
+        return [node.attr]
+    if isinstance(node, ast.alias):
+        return [node.name]
+    if isinstance(node, ast.Constant) and type(node.value) is str:
+        return re.split("[.:]", node.value) if _DOTTED_NAME.fullmatch(node.value) else []
+    if isinstance(node, ast.Call) and len(node.args) == 3:  # `setattr` and its like
+        return [str(each.value) for each in node.args[1:2] if isinstance(each, ast.Constant)]
+    return []
+
+
+def _assigned_into(statement: ast.stmt) -> Iterator[ast.expr]:
+    for node in (node for each in expressions_of(statement) for node in ast.walk(each)):
+        if isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load):
+            yield node if isinstance(node, ast.Attribute) else node.value
+
+
+def _changing_calls(statement: ast.stmt) -> list[ast.Call]:
+    inside = (node for each in expressions_of(statement) for node in ast.walk(each))
+    calls = [node for node in inside if isinstance(node, ast.Call)]
+    if not names_a_change(statement):
+        calls = calls[:1] if called_for_effect(statement) else []
+    return [each for each in calls if getattr(each.func, "attr", None) not in HARMLESS]
+
+
+def _arguments(call: ast.Call) -> list[ast.expr]:
+    return [*call.args, *(each.value for each in call.keywords)]
+
+
+def _aliases(statement: ast.stmt) -> Iterator[tuple[str, list[Any]]]:
+    """Each name that it binds, and what that may then be a part of."""
+    if isinstance(statement, FUNCTIONS):
+        yield statement.name, [e for e in ast.walk(statement) if isinstance(e, ast.Return)]
+    elif isinstance(statement, ast.With):
+        yield from ((n, [e.context_expr]) for e in statement.items for n in stored_names(e))
+    elif isinstance(statement, ast.For):
+        yield from ((name, [statement.iter]) for name in stored_names(statement.target))
+    elif isinstance(statement, ast.Assign | ast.AnnAssign) and statement.value:
+        yield from ((name, [statement.value]) for name in stored_names(statement))

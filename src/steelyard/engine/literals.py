@@ -6,23 +6,26 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 from operator import attrgetter
 from types import FunctionType, ModuleType
 from typing import Any
 
 from steelyard.core import rebuilding
 from steelyard.engine import notebook
+from steelyard.engine.live_values import attributes_of, is_a, users_namespaces
 
 MAX_CHARACTERS = 32_000_000
 
 _SECRET_NAME = re.compile("(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)(_|$)", re.IGNORECASE)
 # Narrower, as a program's own SORT_KEY and STOP_TOKEN are part of what it does.
 _SECRET_VARIABLE = re.compile(
-    "((API|ACCESS|PRIVATE|OPENAI|ANTHROPIC)_?KEY|(ACCESS|API|AUTH|BEARER|GITHUB|HF)_?TOKEN"
+    "((API|ACCESS|PRIVATE|OPENAI|ANTHROPIC)[_-]?KEY|(ACCESS|API|AUTH|BEARER|GITHUB|HF)_?TOKEN"
     "|SECRET(_?KEY|_VALUE)?|PASSWORD|PASSWD|CREDENTIALS?)$",
     re.IGNORECASE,
 )
+# Under a name that does not settle it, such as `token`, these beginnings do.
+_MAYBE_SECRET_VARIABLE = re.compile("(KEY|TOKEN|AUTH|AUTHORIZATION)$", re.IGNORECASE)
+_SECRET_BEGINNINGS = ("Bearer ", "sk-", "hf_", "gsk_", "ghp_", "github_pat_", "AIza")
 _SHORTEST_SECRET = 8
 _MOST_SETTINGS = 100
 
@@ -35,8 +38,21 @@ class HoldsSecret(Unwritable):
     pass
 
 
+def reason(error: Exception, advice: str) -> tuple[str, str]:
+    """What a value that could not be written is, and what to do about it."""
+    if isinstance(error, HoldsSecret):
+        advice = "Read it from an environment variable, or in a `setup`."
+    is_told = isinstance(error, Unwritable)
+    return str(error) if is_told else "or holds a value that contains itself", advice
+
+
 def names_a_secret(variable: str) -> bool:
     return bool(_SECRET_VARIABLE.search(variable))
+
+
+def _is_secret(name: str, value: str) -> bool:
+    looks_like_one = value.startswith(_SECRET_BEGINNINGS) and _MAYBE_SECRET_VARIABLE.search(name)
+    return bool(looks_like_one) or names_a_secret(name)
 
 
 def imported(module: str, name: str = "") -> str:
@@ -63,17 +79,15 @@ def _with_settings(variables: Mapping[Any, Any], depth: int) -> Iterator[Mapping
     """The variables, and the small tables and objects in them, such as `config` and `args`."""
     yield variables
     for value in list(variables.values()) if depth else ():
-        with suppress(AttributeError):
-            kind = type(value)
-            table = value if kind is dict else object.__getattribute__(value, "__dict__")
-            if len(table) <= _MOST_SETTINGS and not issubclass(kind, ModuleType):
-                yield from _with_settings(table, depth - 1)
+        table = value if type(value) is dict else attributes_of(value)
+        if len(table) <= _MOST_SETTINGS and not is_a(value, ModuleType):
+            yield from _with_settings(table, depth - 1)
 
 
 class Literals:
     """`define` gives the name of a function or class that cannot be imported.
 
-    No text is written that holds a secret of the environment or of the script's variables. One
+    No text is written that holds a secret of the environment or of the user's variables. One
     that is typed into the script, or into `source`, is only a part of the program.
     """
 
@@ -88,14 +102,15 @@ class Literals:
         script = vars(sys.modules["__main__"])
         self._typed = source + notebook.text_of(script)
         self._held_secrets: dict[str, str] = {}
-        for variables in script, *(frame.f_locals for frame in notebook.frames_of(script)):
+        running = (frame.f_locals for frame in notebook.users_frames())
+        for variables in *(namespace for _, namespace in users_namespaces()), *running:
             for table in _with_settings(variables, depth=2):
                 self.note_secrets(table)
 
     def note_secrets(self, variables: Mapping[Any, Any]) -> None:
         for name, value in variables.items():
             is_text = type(name) is type(value) is str and len(value) >= _SHORTEST_SECRET
-            if is_text and names_a_secret(name) and value not in self._typed:
+            if is_text and _is_secret(name, value) and value not in self._typed:
                 self._held_secrets[value] = name
 
     def expression(self, value: Any) -> str:

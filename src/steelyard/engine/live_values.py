@@ -1,58 +1,60 @@
-"""What can be told of a value in this process without running any of its code."""
+"""What can be told of a value in this process without running any of its code.
 
-import gc
-import logging
-import re
+A lazy proxy answers `isinstance` and `getattr` by loading what it stands for, so neither is used.
+"""
+
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from enum import Enum
 from functools import cache
-from pathlib import PurePath
-from types import BuiltinFunctionType, CellType, CodeType, FrameType, FunctionType, ModuleType
+from types import CellType, FunctionType, GetSetDescriptorType, MemberDescriptorType, ModuleType
 from typing import Any
 
 from steelyard.engine.sources import is_users
 
-_PLAIN = (str, bytes, int, float, complex, range, type(None))
-# A logger does change, but not so as to change an answer.
-_FIXED = (*_PLAIN, re.Pattern, PurePath, Enum, logging.Logger)
-_CODE = (ModuleType, type, FunctionType, BuiltinFunctionType, CodeType, FrameType)
-
 _is_users_file = cache(is_users)
 
 
-def is_fixed(value: Any) -> bool:
-    """Whether it cannot be changed in place."""
-    kind = type(value)
-    return issubclass(kind, _FIXED) or (kind in (tuple, frozenset) and all(map(is_fixed, value)))
+def is_a(value: Any, kinds: Any) -> bool:
+    return issubclass(type(value), kinds)
 
 
-def holds_only_fixed(value: Any) -> bool:
-    """Whether it is a plain collection, so that taking things out of it gives no hold on it."""
-    if type(value) is dict:
-        return all(map(is_fixed, value.values()))
-    return type(value) in (list, tuple, set, frozenset) and all(map(is_fixed, value))
+def is_proxy(value: Any) -> bool:
+    return any("__class__" in vars(base) for base in type(value).__mro__[:-1])
+
+
+def attributes_of(value: Any) -> Any:
+    """Its own `__dict__`, or an empty one."""
+    if is_a(value, type):
+        return vars(value)
+    getters = [vars(base)["__dict__"] for base in type(value).__mro__ if "__dict__" in vars(base)]
+    is_stored = getters and is_a(getters[0], GetSetDescriptorType | MemberDescriptorType)
+    return getters[0].__get__(value) if is_stored else {}
 
 
 def is_ours(value: Any) -> bool:
-    if type(value) is ModuleType:
-        module = value.__name__
-    else:
-        module = (value if issubclass(type(value), type | FunctionType) else type(value)).__module__
+    module = (value if is_a(value, type | FunctionType) else type(value)).__module__
     return str(module).partition(".")[0] == "steelyard"
 
 
 def is_users_namespace(namespace: dict[str, Any]) -> bool:
-    if path := namespace.get("__file__"):
+    if type(path := namespace.get("__file__")) is str:
         return _is_users_file(path)
     return namespace is vars(sys.modules["__main__"])
 
 
-def users_classes(kind: type) -> list[type]:
-    """Among it and its bases."""
-    modules = {base: sys.modules.get(base.__module__) for base in kind.__mro__}
-    return [base for base in modules if is_users_namespace(getattr(modules[base], "__dict__", {}))]
+def is_users_module(name: str) -> bool:
+    """One that has been imported. It may be a folder without `__init__.py`."""
+    namespace = attributes_of(sys.modules.get(name))
+    is_a_folder = "__path__" in namespace and not namespace.get("__file__")
+    return is_a_folder or is_users_namespace(namespace)
+
+
+def users_namespaces() -> Iterator[tuple[str, dict[str, Any]]]:
+    """The script and each of the user's modules, in the order that their imports ended."""
+    for name, module in list(sys.modules.items()):
+        if is_a(module, ModuleType) and is_users_namespace(namespace := attributes_of(module)):
+            yield name, namespace
 
 
 def cells_of(function: FunctionType) -> dict[str, CellType]:
@@ -63,19 +65,3 @@ def cells_of(function: FunctionType) -> dict[str, CellType]:
             cell.cell_contents  # noqa: B018
             found[name] = cell
     return found
-
-
-def ids_within(values: Iterable[Any]) -> Iterator[int]:
-    """Of these and of all the changeable data that they hold. Code is not looked into."""
-    seen: set[int] = set()
-    level = list(values)
-    while level:
-        kinds = {kind for kind in set(map(type, level)) if _is_data(kind)}
-        fresh = {id(each): each for each in level if type(each) in kinds and id(each) not in seen}
-        seen.update(fresh)
-        yield from fresh
-        level = gc.get_referents(*fresh.values())
-
-
-def _is_data(kind: type) -> bool:
-    return not (issubclass(kind, _FIXED + _CODE) or is_ours(kind))

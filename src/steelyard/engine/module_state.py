@@ -1,68 +1,63 @@
 """What a running script has changed in the user's modules, which importing them would not repeat.
 
-`model.fit(data)`, `train(model)` and `settings.LIMIT = 3` all change what a candidate does. The
-variables that they touch are published with their present values.
+`model.fit(data)`, `train(model)` and `settings.LIMIT = 3` all change what a candidate does. Each
+variable that a program uses is compared with a fresh import's, and is published if it differs.
 """
 
 import ast
-import sys
-from collections.abc import Iterator
+import os
+import re
 from contextlib import suppress
-from enum import Enum
-from types import FunctionType, MethodType, ModuleType
-from typing import Any, NamedTuple
+from datetime import date
+from pathlib import PurePath
+from uuid import UUID
 
 from steelyard.core.errors import InputError
 from steelyard.engine.effects import Effects
-from steelyard.engine.literals import Literals, Unwritable, importable
-from steelyard.engine.live_values import cells_of, ids_within, is_fixed, is_ours
-from steelyard.engine.slicing import (
-    SCOPES,
-    bound_names,
-    changed_names,
-    reached,
-    statements_of,
-    stored_names,
+from steelyard.engine.fingerprints import Fingerprint, fingerprint
+from steelyard.engine.fresh_import import Imported, as_imported
+from steelyard.engine.literals import Literals, Unwritable, reason
+from steelyard.engine.live_values import is_a, users_namespaces
+from steelyard.engine.slicing import statements_of
+from steelyard.engine.sources import Source, imported_sources
+from steelyard.engine.variables import (
+    Variable,
+    is_among,
+    is_as_written,
+    literal_of,
+    names_used,
+    variables_of,
 )
-from steelyard.engine.sources import Source
+from steelyard.engine.wire import IN_WORKER
 
-_BY_COMPUTED_NAME = frozenset({"getattr", "vars", "globals", "eval", "exec", "__dict__"})
-
-
-class _Variable(NamedTuple):
-    """A global, an attribute of a class or a function, or a variable of a closure."""
-
-    module: str
-    target: str
-    """What to assign to, at the end of that module."""
-    owner: Any
-    name: str
-    value: Any
-    block: list[ast.stmt]
-    """The statements that first give it a value."""
-
-    @property
-    def binders(self) -> list[ast.stmt]:
-        return [each for each in self.block if self.name in bound_names(each) | stored_names(each)]
+_SETS_BY_COMPUTED_NAME = frozenset({"setattr", "vars", "exec", "__dict__"})
 
 
-def as_changed(sources: dict[str, Source], program: Any, attribute: str) -> dict[str, Source]:
-    """Each with an assignment for every variable that the program uses and may find changed."""
-    modules = {name: sys.modules[name] for name in sorted(sources.keys() & sys.modules.keys())}
-    if not modules or not ((effects := Effects(program, sources)).touched or effects.assigned):
+def as_changed(sources: dict[str, Source], entry: str) -> dict[str, Source]:
+    """Each with an assignment for every variable that the program uses and would find changed."""
+    modules = {name: namespace for name, namespace in users_namespaces() if name in sources}
+    if not modules or os.environ.get(IN_WORKER) == str(os.getpid()):
         return sources
     blocks = {name: _statements(source) for name, source in sources.items()}
-    variables = [
-        variable
-        for name, module in modules.items()
-        for variable in _variables(name, "", vars(module), vars(module), blocks[name])
+    variables = [v for name in modules for v in variables_of(name, modules[name], blocks[name])]
+    changeable = [each for each in variables if literal_of(each) or not is_as_written(each)]
+    if not changeable:
+        return sources
+    files = {name: source for name, source in sources.items() if not source.is_captured}
+    effects = Effects({name: blocks[name] for name in files}, entry)
+    # An import may be slow, and most scripts only hand their program to `evaluate`.
+    if effects.named.isdisjoint({*_SETS_BY_COMPUTED_NAME, *(each.name for each in variables)}):
+        return sources
+    used = names_used(entry, blocks.values())
+    in_doubt = [
+        each
+        for each in changeable
+        # An import may change a literal, and the script may have changed it back.
+        if is_among(each, used) and (not is_as_written(each) or each.name in effects.acted_on)
     ]
-    changed = dict(sources)
-    for each in _to_publish(variables, effects, blocks, attribute):
-        source = changed[each.module]
-        line = f"\n{each.target} = {_expression(each, sources[each.module])}\n"
-        changed[each.module] = source._replace(text=source.text + line)
-    return changed
+    if not in_doubt:
+        return sources
+    return sources | _Comparison(files, in_doubt, effects, used).amended()
 
 
 def _statements(source: Source) -> list[ast.stmt]:
@@ -71,123 +66,81 @@ def _statements(source: Source) -> list[ast.stmt]:
     return []
 
 
-def _variables(
-    module: str, prefix: str, owner: Any, members: Any, block: list[ast.stmt]
-) -> Iterator[_Variable]:
-    classes = {each.name: each.body for each in block if isinstance(each, ast.ClassDef)}
-    for name, value in sorted(members.items(), key=lambda member: member[0]):
-        if name.startswith("__") or not name.isidentifier() or hasattr(type(value), "__set__"):
-            continue
-        target = prefix + name
-        yield _Variable(module, target, owner, name, value, block)
-        if isinstance(value, type) and name in classes and not issubclass(value, Enum):
-            yield from _variables(module, f"{target}.", value, vars(value), classes[name])
-        elif isinstance(value, FunctionType) and not prefix and value.__module__ in (module, None):
-            yield from _held_by(value, module, target)
+class _Comparison:
+    """`used` are the names and attributes in the program's own code."""
 
+    def __init__(
+        self, files: dict[str, Source], variables: list[Variable], effects: Effects, used: set[str]
+    ) -> None:
+        self._files, self._variables, self._effects, self._used = files, variables, effects, used
+        self._typed = "".join(source.text for source in files.values())
 
-def _held_by(function: FunctionType, module: str, target: str) -> Iterator[_Variable]:
-    yield from _variables(module, f"{target}.", function, vars(function), [])
-    for name in "__defaults__", "__kwdefaults__":
-        yield _Variable(module, f"{target}.{name}", function, name, getattr(function, name), [])
-    for name, cell in cells_of(function).items():
-        place = f"{target}.__closure__[{function.__code__.co_freevars.index(name)}].cell_contents"
-        yield _Variable(module, place, cell, name, cell.cell_contents, [])
+    def amended(self) -> dict[str, Source]:
+        """One file at a time, as a later one may be made from what an earlier one now holds."""
+        files = dict(self._files)
+        outdated: set[str] = set()  # amended since `self._files`, or made from one that is
+        for module in self._imported().order:
+            source, own = files[module], [each for each in self._variables if each.module == module]
+            if not outdated.isdisjoint(re.findall(r"\w+", source.text)):
+                outdated.update(module.split("."))
+                if own:
+                    self._files, outdated = dict(files), set()
+            if text := "".join(map(self._assignment, filter(self._is_changed, own))):
+                outdated.update(module.split("."))
+                files[module] = source._replace(text=source.text + text)
+                # A value may be of a class from a file that the program does not import.
+                files = imported_sources(source, [ast.parse(text)]) | files
+        return files
 
+    def _imported(self, *, again: bool = False) -> Imported:
+        return as_imported(self._files, [each.place for each in self._variables], again=again)
 
-def _to_publish(
-    variables: list[_Variable], effects: Effects, blocks: dict[str, list[ast.stmt]], entry: str
-) -> list[_Variable]:
-    touched = effects.touched
-    # To hand a module or a class to other code is to hand over all its variables.
-    handed = {id(vars(e)) if isinstance(e, ModuleType) else id(e) for e in touched.values()}
-    rebound = [
-        each
-        for each in variables
-        if (id(each.owner), each.name) in effects.assigned
-        or (id(each.owner) in handed and _is_data(each.value) and each.binders)
-    ]
-    holders = [each for each in variables if _is_data(each.value) and not is_fixed(each.value)]
-    if not (rebound or holders):
-        return []
-    used = _names_used(blocks, entry)
+    def _is_changed(self, variable: Variable) -> bool:
+        here, there = fingerprint(variable.value), self._imported().values[variable.place]
+        if self._seems_changed(variable, here):
+            return here != there or here.is_partial
+        if here == there:
+            return False
+        if there and there == self._imported(again=True).values[variable.place]:
+            return True
+        # No two imports agree on it. Random weights may have been trained, but a clock has not.
+        is_a_draw = is_a(variable.value, str | int | float | PurePath | date | UUID)
+        is_a_generator = "random" in type(variable.value).__module__.split(".")
+        return variable.name in self._effects.named and not (is_a_draw or is_a_generator)
 
-    def matters(each: _Variable) -> bool:
-        root = each.target.partition(".")[0]
-        is_used = root in used and (not each.block or each.name in used)
-        return bool(is_used or used & _BY_COMPUTED_NAME) and not _is_as_written(each)
+    def _seems_changed(self, variable: Variable, here: Fingerprint) -> bool:
+        """Of what cannot be looked into, the script may only ask what the program asks."""
+        asks_more = here.is_partial and self._effects.methods[variable.name] - self._used
+        return bool(asks_more) or variable.name in self._effects.acted_on
 
-    rebound, holders = list(filter(matters, rebound)), list(filter(matters, holders))
-    if holders:
-        altered = set(touched) | set(ids_within(touched.values())) & {id(e.value) for e in holders}
-        holders = [each for each in holders if not altered.isdisjoint(ids_within([each.value]))]
-    found = [*rebound, *holders]
-    found += filter(matters, _made_from(found, variables))
-    own = {id(each.value) for each in found if not _is_imported(each)}
-    chosen = {(e.module, e.target) for e in found if not (_is_imported(e) and id(e.value) in own)}
-    return [each for each in variables if (each.module, each.target) in chosen]
+    def _assignment(self, variable: Variable) -> str:
+        here = fingerprint(variable.value)
+        try:
+            if here.is_partial:
+                raise Unwritable("or holds something that cannot be copied")
+            literals = Literals(source=self._typed)
+            literals.note_secrets({variable.name: variable.value})
+            return f"\n{variable.target} = {literals.expression(variable.value)}\n"
+        except (Unwritable, RecursionError) as error:
+            if self._would_serve_as_imported(variable, here):
+                return ""
+            origin = self._files[variable.module].origin
+            what, advice = reason(error, f"Make that change in {origin}, or in a `setup`.")
+            raise InputError(
+                f"This script may have changed {variable.module}.{variable.target}, whose value "
+                f"cannot be published: it is {what}. {advice}"
+            ) from None
 
-
-def _is_data(value: Any) -> bool:
-    is_code = issubclass(type(value), ModuleType | type) or hasattr(type(value), "__get__")
-    return isinstance(value, MethodType) or not (is_code or is_ours(value))
-
-
-def _is_imported(variable: _Variable) -> bool:
-    return any(isinstance(each, ast.ImportFrom) for each in variable.binders)
-
-
-def _is_as_written(variable: _Variable) -> bool:
-    """Whether it is known to be what an import makes it."""
-    binders, value = variable.binders, variable.value
-    if importable(value) and (value.__module__, value.__qualname__) == variable[:2]:
-        return True
-    if len(binders) != 1 or not isinstance(binders[0], ast.Assign | ast.AnnAssign):
-        return False
-    try:
-        written = ast.literal_eval(binders[0].value or "")
-    except (ValueError, TypeError, SyntaxError):
-        return False
-    if type(written) is not type(value) or repr(written) != repr(value):
-        return False
-    running = (each for each in variable.block if not isinstance(each, SCOPES))
-    return not any(variable.name in changed_names(each, variable.block) for each in running)
-
-
-def _made_from(changed: list[_Variable], variables: list[_Variable]) -> list[_Variable]:
-    """A worker would make `SCALE = 2 * config.K` from the new value. The script may have not."""
-    origins = {each.name: each.module for each in changed}
-    return [
-        each
-        for each in (variables if changed else ())
-        if is_fixed(each.value)
-        and any(origins.get(name, each.module) != each.module for name in _words(each.binders))
-    ]
-
-
-def _names_used(blocks: dict[str, list[ast.stmt]], entry: str) -> set[str]:
-    """Every name and attribute in the code that the program reaches, in any of its files."""
-    names = {entry}
-    while more := _words(s for block in blocks.values() for s in reached(block, names)) - names:
-        names |= more
-    return names
-
-
-def _words(statements: Any) -> set[str]:
-    nodes = (node for statement in statements for node in ast.walk(statement))
-    fields = {ast.Name: "id", ast.Attribute: "attr", ast.alias: "name"}
-    return {
-        getattr(node, fields[type(node)])
-        for node in nodes
-        if type(node) in fields and not isinstance(getattr(node, "ctx", None), ast.Store)
-    }
-
-
-def _expression(variable: _Variable, source: Source) -> str:
-    try:
-        return Literals(source=source.text).expression(variable.value)
-    except (Unwritable, RecursionError):
-        raise InputError(
-            f"This script may have changed {variable.module}.{variable.target}, whose value cannot "
-            f"be published. Make that change in {source.origin}, or in a `setup`."
-        ) from None
+    def _would_serve_as_imported(self, variable: Variable, here: Fingerprint) -> bool:
+        """A client also differs for having an id of its own, or for having been used."""
+        there = self._imported().values[variable.place]
+        if there is None or self._seems_changed(variable, here):
+            return False
+        if there == fingerprint(None):  # the program may have made it on its first call
+            return variable.name not in self._effects.named_apart
+        if here.arrays != there.arrays:
+            return False
+        if here.outline == there.outline:
+            return True
+        again = self._imported(again=True).values[variable.place]
+        return again is not None and again.outline != there.outline

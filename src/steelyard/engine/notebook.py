@@ -12,6 +12,7 @@ from traceback import walk_stack
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
+from steelyard.engine.live_values import attributes_of, is_users_namespace
 from steelyard.engine.slicing import FUNCTIONS, SCOPES, with_callees
 
 
@@ -84,9 +85,15 @@ def code_run(namespace: dict[str, Any], after: ast.stmt) -> Iterator[ast.stmt]:
 
 def frames_of(namespace: dict[str, Any]) -> Iterator[FrameType]:
     """Those of the calls that led here which have these globals, the innermost first."""
-    return (
-        frame for frame, _ in walk_stack(inspect.currentframe()) if frame.f_globals is namespace
-    )
+    return (frame for frame in _frames() if frame.f_globals is namespace)
+
+
+def users_frames() -> Iterator[FrameType]:
+    return (frame for frame in _frames() if is_users_namespace(frame.f_globals))
+
+
+def _frames() -> Iterator[FrameType]:
+    return (frame for frame, _ in walk_stack(inspect.currentframe()))
 
 
 def _statements(block: ast.AST) -> Iterator[ast.stmt]:
@@ -101,13 +108,20 @@ def function_source(code: CodeType) -> Located | None:
     lines = lines_of(code.co_filename)
     found = [
         located
-        for node in ast.walk(parsed("".join(lines)))
-        if isinstance(node, (*FUNCTIONS, ast.Lambda))
-        and getattr(node, "name", "<lambda>") == code.co_name
-        and (located := Located(node, code.co_filename, lines)).first_line == code.co_firstlineno
+        for node in _functions_by_name("".join(lines)).get(code.co_name, ())
+        if (located := Located(node, code.co_filename, lines)).first_line == code.co_firstlineno
         and (not isinstance(node, ast.Lambda) or _spans(node.body, code))
     ]
     return found[-1] if found else None  # the innermost
+
+
+@cache
+def _functions_by_name(text: str) -> dict[str, list[ast.AST]]:
+    found: dict[str, list[ast.AST]] = {}
+    for node in ast.walk(parsed(text)):
+        if isinstance(node, (*FUNCTIONS, ast.Lambda)):
+            found.setdefault(getattr(node, "name", "<lambda>"), []).append(node)
+    return found
 
 
 def _spans(body: ast.expr, code: CodeType) -> bool:
@@ -140,6 +154,6 @@ def changed_attributes(namespace: dict[str, Any]) -> Iterator[tuple[Any, str]]:
                 while isinstance(node, ast.Subscript | ast.Attribute):
                     if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):
                         owner = namespace.get(node.value.id)
-                        if node.attr in getattr(owner, "__dict__", ()):
+                        if node.attr in attributes_of(owner):
                             yield owner, node.attr
                     node = node.value

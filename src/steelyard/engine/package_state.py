@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from steelyard.core.errors import InputError
 from steelyard.engine import notebook
 from steelyard.engine.literals import Literals, Unwritable, imported, names_a_secret
+from steelyard.engine.live_values import is_a
 from steelyard.engine.slicing import statements_of
 from steelyard.engine.sources import users_source
 
@@ -98,7 +99,7 @@ def _by_assignments(
 ) -> Iterator[tuple[str, str]]:
     """Such as `torch.backends.cudnn.benchmark = True` and, of `mpmath`, `mp.dps = 50`."""
     origins: dict[str, tuple[str, list[str]]] = {
-        name: (v.__name__, []) for name, v in script.items() if isinstance(v, ModuleType)
+        name: (v.__name__, []) for name, v in script.items() if is_a(v, ModuleType)
     }
     imports: list[ast.stmt] = [node for node in nodes if isinstance(node, ast.ImportFrom)]
     for each in statements_of(ast.Module(imports, [])):  # which spells out a star

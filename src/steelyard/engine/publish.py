@@ -20,6 +20,7 @@ from steelyard.core.versions import check_name
 from steelyard.engine.capturing import capture
 from steelyard.engine.items import store_dataset
 from steelyard.engine.literals import importable
+from steelyard.engine.live_values import is_a
 from steelyard.engine.module_state import as_changed
 from steelyard.engine.package_state import settings_for
 from steelyard.engine.plan import SourceFile, StoredBenchmark, StoredDataset, StoredProgram
@@ -90,7 +91,7 @@ def store_program(
         tree = entry.parse()
         parents = [ast.Import([ast.alias(parent)]) for parent in with_parents(module)]
         sources = {module: entry, **imported_sources(entry, [tree, *parents])}
-        sources = as_changed(sources, function, attribute)
+        sources = as_changed(sources, attribute)
         for parent in with_parents(module):
             folder = os.path.join(os.path.dirname(entry.origin), "__init__.py")
             sources.setdefault(parent, Source(parent, folder, "", is_package=True))
@@ -164,7 +165,7 @@ def _loaded_values(kept: list[ast.stmt], module: str) -> list[str]:
         calls = called_names(statement)
         if not hasattr(statement, "decorator_list") and any(map(_READS_A_FILE.search, calls)):
             for name in sorted(variables.keys() & stored_names(statement)):
-                if isinstance(variables[name], int | float | str | list | tuple | dict | set):
+                if is_a(variables[name], int | float | str | list | tuple | dict | set):
                     with suppress(TypeError, ValueError, RecursionError):
                         values.append(digest_json(to_json(variables[name])))
     return values

@@ -12,6 +12,15 @@ from types import ModuleType
 from typing import Any
 
 from steelyard.engine import notebook
+from steelyard.engine.effects import (
+    HARMLESS,
+    LOOKS,
+    called_for_effect,
+    expressions_of,
+    is_a_path,
+    names_a_change,
+)
+from steelyard.engine.live_values import attributes_of, is_a
 from steelyard.engine.notebook import Located
 from steelyard.engine.slicing import (
     FUNCTIONS,
@@ -25,23 +34,15 @@ from steelyard.engine.slicing import (
 )
 
 _FROM_THE_USER = re.compile(r"\b(input|getpass|parse_(known_)?args)\(|\b(argv|stdin)\b")
-# These change things, even if their result is used and the program has such a call too.
-_CHANGING = re.compile(
-    r"\.(partial_fit|fit|train|learn|update|add|insert|set|step)(_\w+)?\("
-    r"|\b((create|drop|alter)( \w+)? (table|view)|insert( or \w+)? into|delete from"
-    r"|update \w+ set)\b",
-    re.IGNORECASE,
-)
-_LOOKS = frozenset({"print", "len", "type", "repr", "str", "isinstance", "display"})
-_ENDINGS = frozenset({"close", "shutdown"})
 _PLAIN = (str, bytes, int, float, bool, type(None))
 
 
-def assignment_of(name: str, history: list[Located]) -> Located | None:
-    """The one statement that binds it, or the `with` around that. Its cell may have run twice."""
-    binders = [each for each in history if name in bound_names(each.node)]
+def assignment_of(binders: list[Located], history: list[Located]) -> Located | None:
+    """A name's only binder, or the `with` around that. Its cell may have run twice."""
     if len({ast.dump(each.node) for each in binders}) != 1:
         return None
+    if not binders[-1].node.col_offset:
+        return binders[-1]
     outermost = [each.node for each in history if not each.node.col_offset]
     guards = [each for each in outermost if isinstance(each, ast.If) and is_main_guard(each.test)]
     for node in (*outermost, *(node for guard in guards for node in guard.body)):
@@ -69,9 +70,9 @@ def spoiler(
     `program` is what is published, beginning with its entry.
     """
     later = list(notebook.code_run(namespace, after=assignment))
-    parts = {n for n in inputs_of(assignment) if not isinstance(namespace.get(n), ModuleType)}
+    parts = {n for n in inputs_of(assignment) if not is_a(namespace.get(n), ModuleType)}
     found = _rebindings({name, *parts}, later)
-    if not isinstance(namespace[name], _PLAIN):
+    if not is_a(namespace[name], _PLAIN):
         found = chain(found, _changes(name, later, namespace, program))
     return next(found, None)
 
@@ -91,17 +92,15 @@ def _changes(
     asked = {called for node in program for called in called_names(node)}
     helpers = _functions_using(name, program) - {getattr(program[0], "name", "")}
     statements = {each: name in used_names(node) for node in later for each in _within(node, own)}
-    effects = filter(None, map(_called_for_effect, statements))
+    effects = filter(None, map(called_for_effect, statements))
     acted_on = {root for called in effects for root in used_names(called)}
     for node, is_named in statements.items():
         # With `cursor = db.cursor()`, what is done to `cursor` is done to `db`.
         is_a_question = not (
-            _called_for_effect(node)
-            or stored_names(node) & acted_on
-            or any(_CHANGING.search(ast.unparse(each)) for each in _expressions(node))
+            called_for_effect(node) or stored_names(node) & acted_on or names_a_change(node)
         )
         if (is_named and _handles(node, name, namespace, asked if is_a_question else ())) or (
-            not is_a_question and any(helpers & _callees(each) for each in _expressions(node))
+            not is_a_question and any(helpers & _callees(each) for each in expressions_of(node))
         ):
             yield node
 
@@ -119,10 +118,6 @@ def _callees(node: ast.AST) -> set[str]:
     return {called.rpartition(".")[2] for called in called_names(node)}
 
 
-def _expressions(node: ast.stmt) -> Iterator[ast.expr]:
-    return (each for each in ast.iter_child_nodes(node) if isinstance(each, ast.expr))
-
-
 def _within(node: ast.AST, own: Collection[str]) -> Iterator[ast.stmt]:
     """It and the statements in it, but not the program's own."""
     if not (isinstance(node, (*SCOPES, ast.Assign)) and ast.dump(node) in own):
@@ -133,13 +128,6 @@ def _within(node: ast.AST, own: Collection[str]) -> Iterator[ast.stmt]:
                 yield from _within(child, own)
 
 
-def _called_for_effect(node: ast.stmt) -> ast.expr | None:
-    """The function of a call whose result is dropped."""
-    if isinstance(node, ast.Expr) and isinstance(call := node.value, ast.Call):
-        return None if getattr(call.func, "id", None) in _LOOKS else call.func
-    return None
-
-
 def _handles(node: ast.AST, name: str, namespace: dict[str, Any], asked: Collection[str]) -> bool:
     """Whether it does more with the name than look, leaving out the statements inside it."""
     parts = [each for each in ast.iter_child_nodes(node) if not isinstance(each, ast.stmt)]
@@ -147,34 +135,26 @@ def _handles(node: ast.AST, name: str, namespace: dict[str, Any], asked: Collect
     if isinstance(node, ast.Name):
         return node.id == name
     if isinstance(node, ast.Call):
-        is_looking = getattr(node.func, "id", None) in _LOOKS
+        is_looking = getattr(node.func, "id", None) in LOOKS
         is_harmless = (
-            getattr(node.func, "attr", None) in _ENDINGS or ast.unparse(node.func) in asked
+            getattr(node.func, "attr", None) in HARMLESS or ast.unparse(node.func) in asked
         )
-        if is_harmless and _is_a_path(node.func):
+        if is_harmless and is_a_path(node.func):
             parts.remove(node.func)
-    elif isinstance(getattr(node, "ctx", None), ast.Load) and isinstance(
-        _held(node, namespace), _PLAIN
-    ):
+    elif isinstance(getattr(node, "ctx", None), ast.Load) and is_a(_held(node, namespace), _PLAIN):
         return False
     return any(
         _handles(part, name, namespace, asked)
         for part in parts
-        if not (is_looking and _is_a_path(part))
+        if not (is_looking and is_a_path(part))
     )
-
-
-def _is_a_path(node: ast.AST) -> bool:
-    while isinstance(node, ast.Attribute):
-        node = node.value
-    return isinstance(node, ast.Name)
 
 
 def _held(node: ast.AST, namespace: dict[str, Any]) -> Any:
     """What `model.size` or `config["size"]` holds, without running anything, or else `...`."""
     if isinstance(node, ast.Attribute):
-        return getattr(_held(node.value, namespace), "__dict__", {}).get(node.attr, ...)
+        return attributes_of(_held(node.value, namespace)).get(node.attr, ...)
     if isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Constant):
         table = _held(node.value, namespace)
-        return table.get(node.slice.value, ...) if isinstance(table, dict) else ...
+        return table.get(node.slice.value, ...) if is_a(table, dict) else ...
     return namespace.get(node.id, ...) if isinstance(node, ast.Name) else ...

@@ -2,6 +2,7 @@
 
 import ast
 import sys
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from steelyard.core.names import names_in
@@ -100,7 +101,7 @@ def with_callees(nodes: Iterable[ast.stmt], module: Iterable[ast.stmt]) -> Itera
 def changed_names(node: ast.stmt, module: Sequence[ast.stmt]) -> set[str]:
     """The module's names that running it may change, also through the module's functions."""
     changed: set[str] = set()
-    for running in with_callees([node], module):
+    for running in with_callees([node], module if names_in([node]).calls else ()):
         if in_place := {each.id for each in receivers(running) if isinstance(each, ast.Name)}:
             changed |= in_place & used_names(running)
         changed |= declared_global(running)
@@ -130,6 +131,16 @@ def bound_names(statement: ast.stmt) -> set[str]:
     if isinstance(statement, ast.AnnAssign):
         targets = [statement.target]
     return {name for target in targets for name in _roots(target)}
+
+
+def binders_in(statements: Iterable[ast.stmt]) -> defaultdict[str, list[ast.stmt]]:
+    """For each name, those that may bind it or assign into it."""
+    found = defaultdict(list)
+    for statement in statements:
+        is_a_scope = isinstance(statement, SCOPES)
+        for name in bound_names(statement) | (set() if is_a_scope else stored_names(statement)):
+            found[name].append(statement)
+    return found
 
 
 def used_names(node: ast.AST) -> set[str]:
