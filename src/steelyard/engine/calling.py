@@ -43,7 +43,7 @@ def plan_here(settings: bytes) -> Plan:
 
 @cache
 def _sources() -> StoredSources:
-    return StoredSources(worker_home().artifacts)
+    return StoredSources(worker_home().artifacts.get)
 
 
 @cache

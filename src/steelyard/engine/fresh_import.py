@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import redirect_stderr, redirect_stdout, suppress
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple
 
 from msgspec import Struct, msgpack
 
@@ -75,7 +75,7 @@ class Importer:
             digest = digest_bytes(source.text.encode())
             texts[digest] = source.text.encode()
             files[source.module] = SourceFile(digest, source.origin, source.is_package)
-        loader = StoredSources(cast(Any, texts))  # it only calls `get`
+        loader = StoredSources(texts.__getitem__)
         with open(os.devnull, "w") as nowhere, redirect_stdout(nowhere), redirect_stderr(nowhere):
             for module in question.imports:
                 program = StoredProgram(

@@ -17,7 +17,6 @@ from typing import Any
 
 from steelyard.engine.deferring import deferrable
 from steelyard.engine.plan import SourceFile, StoredProgram
-from steelyard.store.artifacts import Artifacts
 
 ORIGIN_MARK = re.compile(r"^# Captured from (.*), line (\d+)\n", re.MULTILINE)
 
@@ -34,10 +33,10 @@ class Namespace:
 
 
 class StoredSources(MetaPathFinder, Loader):
-    """Serves users' modules from the store, whatever has become of their files."""
+    """Serves users' modules by their digests, whatever has become of their files."""
 
-    def __init__(self, artifacts: Artifacts) -> None:
-        self._artifacts = artifacts
+    def __init__(self, read: Callable[[str], bytes]) -> None:
+        self._read = read
         self._active = Namespace()
         self._namespaces = [self._active]
         self._lines: dict[str, list[str]] = {}
@@ -79,11 +78,11 @@ class StoredSources(MetaPathFinder, Loader):
         star = re.compile(
             rf"\b{re.escape(module.__name__.rpartition('.')[2])}\s+import\s+\*".encode()
         )
-        return any(star.search(self._artifacts.get(f.digest)) for f in self._active.files.values())
+        return any(star.search(self._read(f.digest)) for f in self._active.files.values())
 
     def exec_module(self, module: ModuleType) -> None:
         file = self._active.files[module.__name__]
-        text = self._artifacts.get(file.digest).decode()
+        text = self._read(file.digest).decode()
         flags = 0
         for filename, line, part in _parts(text, file):
             # Tracebacks must quote the source that ran, not the file as it is now.
