@@ -20,7 +20,7 @@ from steelyard.engine.slicing import (
     FUNCTIONS,
     SCOPES,
     binders_in,
-    called_names,
+    callees,
     declared_global,
     statements_of,
     stored_names,
@@ -104,7 +104,7 @@ class Effects:
         found |= self._words(part for each in statements for part in _assigned_into(each))
         found.update(*map(declared_global, called))
         # With `ask("insert into ...")`, it is done to whatever `ask` uses.
-        helpers = _callees(each for each in statements if names_a_change(each))
+        helpers = callees(each for each in statements if names_a_change(each))
         found |= self._words(each for name in helpers for each in functions.get(name, ()))
         # With `cursor = db.cursor()`, what is done to `cursor` is done to `db`.
         origins: dict[str, set[str]] = defaultdict(set)
@@ -131,11 +131,11 @@ class Effects:
     @cached_property
     def _called(self) -> set[ast.stmt]:
         """What has run, and the functions that this calls, but for the program."""
-        return _reached(self._run, _callees, {**self._functions, self._entry: []})
+        return _reached(self._run, callees, {**self._functions, self._entry: []})
 
     def _holders(self, nodes: list[ast.expr]) -> set[str]:
         """A function that is only named gives no hold on what it returns."""
-        return self._words(nodes) - (self._functions.keys() - _callees(nodes))
+        return self._words(nodes) - (self._functions.keys() - callees(nodes))
 
     def _words(self, nodes: Iterable[ast.AST]) -> set[str]:
         found: set[str] = set()
@@ -255,10 +255,6 @@ def _reached(
         latest = list({e for name in names_in(latest) for e in definitions.get(name, ())} - found)
         found.update(latest)
     return found
-
-
-def _callees(nodes: Iterable[ast.AST]) -> set[str]:
-    return {called.rpartition(".")[2] for node in nodes for called in called_names(node)}
 
 
 def _spelled(node: ast.AST) -> list[str]:

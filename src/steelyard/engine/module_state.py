@@ -85,7 +85,7 @@ class _Comparison:
                 outdated.update(module.split("."))
                 if own:
                     self._files, outdated = dict(files), set()
-            if text := "".join(map(self._assignment, filter(self._is_changed, own))):
+            if text := "".join(map(self._assignment, own)):
                 outdated.update(module.split("."))
                 files[module] = source._replace(text=source.text + text)
                 # A value may be of a class from a file that the program does not import.
@@ -95,8 +95,8 @@ class _Comparison:
     def _imported(self, *, again: bool = False) -> Imported:
         return as_imported(self._files, [each.place for each in self._variables], again=again)
 
-    def _is_changed(self, variable: Variable) -> bool:
-        here, there = fingerprint(variable.value), self._imported().values[variable.place]
+    def _is_changed(self, variable: Variable, here: Fingerprint) -> bool:
+        there = self._imported().values[variable.place]
         if self._seems_changed(variable, here):
             return here != there or here.is_partial
         if here == there:
@@ -114,7 +114,10 @@ class _Comparison:
         return bool(asks_more) or variable.name in self._effects.acted_on
 
     def _assignment(self, variable: Variable) -> str:
+        """Empty if a worker's own import will serve."""
         here = fingerprint(variable.value)
+        if not self._is_changed(variable, here):
+            return ""
         try:
             if here.is_partial:
                 raise Unwritable("or holds something that cannot be copied")

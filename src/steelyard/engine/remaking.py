@@ -27,6 +27,7 @@ from steelyard.engine.slicing import (
     SCOPES,
     bound_names,
     called_names,
+    callees,
     declared_global,
     is_main_guard,
     stored_names,
@@ -100,7 +101,7 @@ def _changes(
             called_for_effect(node) or stored_names(node) & acted_on or names_a_change(node)
         )
         if (is_named and _handles(node, name, namespace, asked if is_a_question else ())) or (
-            not is_a_question and any(helpers & _callees(each) for each in expressions_of(node))
+            not is_a_question and helpers & callees(expressions_of(node))
         ):
             yield node
 
@@ -109,13 +110,9 @@ def _functions_using(name: str, program: Sequence[ast.AST]) -> set[str]:
     """The names of its functions and methods that do, also through one another."""
     functions = [each for node in program for each in ast.walk(node) if isinstance(each, FUNCTIONS)]
     found = {each.name for each in functions if name in used_names(each)}
-    while more := {each.name for each in functions if _callees(each) & found} - found:
+    while more := {each.name for each in functions if callees([each]) & found} - found:
         found |= more
     return found
-
-
-def _callees(node: ast.AST) -> set[str]:
-    return {called.rpartition(".")[2] for called in called_names(node)}
 
 
 def _within(node: ast.AST, own: Collection[str]) -> Iterator[ast.stmt]:

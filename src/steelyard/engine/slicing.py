@@ -77,6 +77,11 @@ def called_names(node: ast.AST) -> set[str]:
     return {ast.unparse(each.func) for each in ast.walk(node) if isinstance(each, ast.Call)}
 
 
+def callees(nodes: Iterable[ast.AST]) -> set[str]:
+    """What they call, by the last part of its name."""
+    return {called.rpartition(".")[2] for node in nodes for called in called_names(node)}
+
+
 def receivers(node: ast.AST) -> Iterator[ast.expr]:
     """What it may change in place: `a` in `a.fit()`, `a[key] = ...` and `a.field = ...`."""
     for each in ast.walk(node):
